@@ -27,7 +27,7 @@ class MeanImputer:
     def __init__(self, training: Rows, seed: int = 0) -> None:
         self.columns = Columns(training.features)
         numbers = np.ma.masked_invalid(self.columns.encode(training.features).numbers.astype(float))
-        self.mean = np.ma.average(numbers, axis=0, weights=training.weight).filled(0)
+        self.mean = np.ma.filled(np.ma.average(numbers, axis=0, weights=training.weight), 0)
         self.spread = np.maximum(numbers.std(axis=0).filled(1), 1e-9)
         drawn = np.random.default_rng(seed).choice(len(training), 20_000, p=training.weight / training.weight.sum())
         with seeded(seed):

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import expit
 from tabm import TabM as TabMBackbone
 from torch import Tensor, nn
 
@@ -65,7 +66,7 @@ class NetworkClassifier(Classifier):
         return training.label
 
     def _probability(self, features: pd.DataFrame) -> Array:
-        return self.network_.logits(self.tensors(features)).sigmoid().numpy()
+        return np.asarray(expit(self.network_.logits(self.tensors(features)).numpy()))
 
     def diagnostics(self) -> dict[str, pd.DataFrame]:
         return {"history": pd.DataFrame(self.history_)}
@@ -77,7 +78,7 @@ class NetworkClassifier(Classifier):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "network_" in state:
             with seeded(0):
                 self.network_ = self._build()

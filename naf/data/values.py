@@ -65,19 +65,22 @@ def looks_numeric(text: pd.Series) -> pd.Series:
 
 def decimal_mark(cells: pd.DataFrame, names: Iterable[str]) -> str:
     """The decimal mark of the numeric columns `names`."""
-    votes, unclear = {".": 0, ",": 0}, []
-    for name in names:
-        if not is_typed(cells[name]):
-            text = clean_text(cells[name].iloc[:20_000])
+    written, unclear = [name for name in names if not is_typed(cells[name])], []
+    suspect = "[.,]" if cells.attrs.get("separator", ",") != "," else ","
+    for start in range(0, len(cells), 5_000):
+        points = commas = 0
+        for name in written:
+            text = clean_text(cells[name].iloc[start : start + 5_000])
             point, comma = (text.str.fullmatch(_number_pattern(mark)) for mark in ".,")
-            votes["."] += (point & ~comma).sum()
-            votes[","] += (comma & ~point).sum()
-            suspect = "[.,]" if cells.attrs.get("separator") == ";" else ","
-            unclear.append((text, point & comma & text.str.contains(suspect)))
-    if not any(votes.values()):
-        for text, either in unclear:
-            refuse(text, either, "could have a decimal or a thousands mark. Say which with --decimal . or --decimal ,")
-    return "," if votes[","] > votes["."] else "."
+            points, commas = points + (point & ~comma).sum(), commas + (comma & ~point).sum()
+            unclear.append(text[point & comma & text.str.contains(suspect)][:1])
+        if points or commas:
+            return "," if commas > points else "."
+    for text in unclear:
+        refuse(
+            text, text.notna(), "could have a decimal or a thousands mark. Say which with --decimal . or --decimal ,"
+        )
+    return "."
 
 
 def to_numbers(cells: pd.Series, decimal: str = ".", codes: Iterable[str] = ()) -> Array:

@@ -44,7 +44,7 @@ class Estimate:
         """Two-sided, against a true value of 0."""
         if np.isnan(self.interval[0]) or not abs(self.value) > 0:
             return 1.0
-        return float(2 * norm.sf(abs(self.value) / max(np.nanstd(self.draws[1:]), 1e-12)))
+        return float(2 * norm.sf(abs(self.value) / max(float(np.nanstd(self.draws[1:])), 1e-12)))
 
 
 def mean_of(estimates: Iterable[Estimate]) -> Estimate:

@@ -14,7 +14,7 @@ from ..data.rows import Array
 # %% ../../nbs/2_evaluation/01_metrics.ipynb #4b8744d6
 def ratio(part: Array | float, whole: Array | float) -> Array:
     """part / whole, and NaN where the whole is 0."""
-    return np.asarray(part) / np.where(np.asarray(whole) == 0, np.nan, whole)
+    return np.asarray(part / np.where(np.asarray(whole) == 0, np.nan, whole))
 
 
 def from_confusion(confusion: Array) -> dict[str, Array]:

@@ -41,6 +41,5 @@ class Blend(Classifier):
 
     def _probability(self, features: pd.DataFrame) -> Array:
         network, *trees = (log_odds(model.fraud_probability(features)) for model in (self.plus_, *self.trees_))
-        return expit(self.network_share * network + (1 - self.network_share) * np.mean(trees, axis=0)).astype(
-            np.float32
-        )
+        logits = self.network_share * network + (1 - self.network_share) * np.mean(trees, axis=0)
+        return np.asarray(expit(logits), np.float32)

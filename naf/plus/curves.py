@@ -6,7 +6,7 @@
 __all__ = ['MAX_COEFFICIENTS', 'fit_blocks', 'knots_of', 'Curves']
 
 # %% ../../nbs/6_plus/01_curves.ipynb #14a74787
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,12 +24,8 @@ def fit_blocks(
     variance: float,
     offset: Array | float = 0.0,
     emphasis: Array | float = 1.0,
-    extra: Callable[[Array], tuple[float, Array]] | None = None,
 ) -> tuple[Array, float]:
-    """The coefficients of the (rows, sum of sizes) `basis`, and an intercept.
-
-    `emphasis` weighs rows in the loss. `extra` maps logits to a residual and its gradient; half its square is added.
-    """
+    """The coefficients of the (rows, sum of sizes) `basis`, and an intercept. `emphasis` weighs rows."""
     design = np.hstack([basis, np.ones((len(basis), 1), np.float32)])
     block, variances = np.repeat(np.arange(len(sizes)), sizes), np.full(len(sizes), variance)
     beta = np.zeros(design.shape[1])
@@ -40,8 +36,7 @@ def fit_blocks(
 
     def objective(beta: Array) -> float:
         logits = logits_of(beta)
-        loss = np.sum(emphasis * (np.logaddexp(0, logits) - target * logits)) + precision @ beta**2 / 2
-        return float(loss + (extra(logits)[0] ** 2 / 2 if extra else 0))
+        return float(np.sum(emphasis * (np.logaddexp(0, logits) - target * logits)) + precision @ beta**2 / 2)
 
     for step in range(10):
         precision, logits = np.append(1 / variances[block], 1e-3), logits_of(beta)
@@ -49,10 +44,6 @@ def fit_blocks(
         scaled = design * np.sqrt(emphasis * probability * (1 - probability)).astype(np.float32)[:, None]
         hessian = (scaled.T @ scaled).astype(float) + np.diag(precision)
         gradient = (emphasis * (probability - target)).astype(np.float32) @ design + precision * beta
-        if extra:
-            residual, by_row = extra(logits)
-            slope = by_row.astype(np.float32) @ design
-            hessian, gradient = hessian + np.outer(slope, slope), gradient + residual * slope
         inverse, before = np.linalg.inv(hessian), objective(beta)
         move = inverse @ gradient
         beta = next(
@@ -93,8 +84,10 @@ def _number_blocks(column: int, knots: Array, exact: bool, share: Array) -> list
 class Curves:
     """One fitted table for each column. Calling it gives (rows, columns) effects in log-odds."""
 
-    def __init__(self, cells: Cells, sizes: Sequence[int], target: Array, bins: int = 32, **fitting: Any) -> None:
-        bins = int(np.clip(MAX_COEFFICIENTS // (2 * max(cells.numbers.shape[1], 1)), 4, bins))
+    def __init__(
+        self, cells: Cells, sizes: Sequence[int], target: Array, variance: float = 0.2, **fitting: Any
+    ) -> None:
+        bins = int(np.clip(MAX_COEFFICIENTS // (2 * max(cells.numbers.shape[1], 1)), 4, 32))
         found = [knots_of(values, bins) for values in cells.numbers.T]
         self.knots = [knots for knots, _ in found]
         entries = [_interpolation(values, knots) for values, knots in zip(cells.numbers.T, self.knots)]
@@ -107,7 +100,7 @@ class Curves:
         counts = [block.to_table.shape[1] for block in blocks]
         parts = [entries[block.column] @ block.to_table.astype(np.float32) for block in blocks]
         basis = np.hstack([np.empty((len(target), 0)), *parts], dtype=np.float32)
-        beta, self.intercept = fit_blocks(basis, counts, target, variance=0.2, **fitting)
+        beta, self.intercept = fit_blocks(basis, counts, target, variance, **fitting)
         self.tables = [np.zeros(entry.shape[1]) for entry in entries]
         for block, coefficients in zip(blocks, np.split(beta, np.cumsum(counts))):
             self.tables[block.column] += block.to_table @ coefficients
@@ -124,6 +117,10 @@ class Curves:
         for column, codes in enumerate(cells.codes.T, count):
             effects[column] = self.tables[column][codes]
         return effects.T
+
+    def logits(self, cells: Cells) -> Array:
+        """(rows,) the intercept plus every effect."""
+        return np.asarray(self.intercept + self(cells).sum(axis=1, dtype=float))
 
 
 def _indicators(codes: Array, size: int, values: Array | float = 1.0) -> sparse.csr_array:

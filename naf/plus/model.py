@@ -6,23 +6,29 @@
 __all__ = ['ResidualNetwork', 'NAFNetPlus']
 
 # %% ../../nbs/6_plus/04_nafnet_plus.ipynb #a2a95331
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import expit
 from torch import Tensor, nn
 
 from ..baselines.columns import Cells, Columns, quantile_knots, ranks
 from ..baselines.networks import NetworkClassifier
 from ..baselines.training import Network
 from ..data.rows import Array, Rows
+from ..data.split import thin
+from ..evaluation.calibration import log_odds
+from ..evaluation.intervals import Bootstrap
 from ..nafnet.backbone import Architecture, Backbone
+from ..nafnet.fine_tuning import fine_tuned
 from ..nafnet.groups import assign_views
 from .additive import AdditivePath, draw_for_fitting
 from .curves import Curves
-from .fairness import parity_residual
+from .fairness import Parity
 
 # %% ../../nbs/6_plus/04_nafnet_plus.ipynb #5da3ec4a
 class ResidualNetwork(Network):
@@ -34,8 +40,12 @@ class ResidualNetwork(Network):
         super().__init__()
         self.backbone, self.hiding, self.features = backbone, hiding, int(feature_of.max()) + 1
         self.register_buffer("feature_of", torch.tensor(feature_of), persistent=False)
-        nn.init.zeros_(backbone.output.weight)
-        nn.init.zeros_(backbone.output.bias)
+        self.silence()
+
+    def silence(self) -> None:
+        """Make the backbone's output exactly zero."""
+        nn.init.zeros_(self.backbone.output.weight)
+        nn.init.zeros_(self.backbone.output.bias)
 
     def forward(self, inputs: Tensor, offset: Tensor) -> Tensor:
         if self.training and self.hiding:
@@ -47,11 +57,16 @@ class ResidualNetwork(Network):
 # %% ../../nbs/6_plus/04_nafnet_plus.ipynb #1bbabfca
 @dataclass(eq=False, repr=False, kw_only=True)
 class NAFNetPlus(NetworkClassifier, Architecture):
-    """An additive path and a residual ensemble. `fairness` is the strength of the penalty at the budget `fpr`."""
+    """An additive path and a residual ensemble.
 
+    `evidence` is the gain, in standard errors, that the network must show. `fairness` is the strength of the penalty
+    at the budget `fpr`.
+    """
+
+    evidence: float = 2.0
     views: dict[str, list[str]] | None = None
     products: bool = True
-    hiding: float = 0.1
+    hiding: float = 0.2
     fairness: float = 0.0
     fpr: float = 0.05
     members: int = 4
@@ -68,17 +83,45 @@ class NAFNetPlus(NetworkClassifier, Architecture):
     averaging: float = 1.0
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
-        self.parity_: Curves | None = None
+        self.parity_: Parity | None = None
+        self.corrections_: list[Curves] = []
         super()._fit(training, validation)
         if validation is None:  # the rows held out for early stopping are too valuable to leave out of the curves
             self._fit_path(training)
         if self.fairness:
-            rows = training[draw_for_fitting(training.label, self.random_state)[0]]
-            offset = self.network_.logits(self.tensors(rows.features)).numpy()
-            extra = parity_residual(rows, self.fairness, self.fpr)
-            self.parity_ = Curves(
-                self.columns_.encode(rows.features), self.columns_.sizes, rows.label, offset=offset, extra=extra
-            )
+            self._fit_parity(training)
+
+    def _fit_parity(self, training: Rows) -> None:
+        rows, logits = self._drawn_with_logits(training)
+        self.parity_ = Parity(rows, self.columns_, logits, self.fairness, self.fpr)
+
+    def _drawn_with_logits(self, training: Rows) -> tuple[Rows, Array]:
+        drawn, shift = draw_for_fitting(training.label, self.random_state)
+        return training[drawn], log_odds(self.fraud_probability(training.features.iloc[drawn])) + shift
+
+    def updated(self, new: Rows) -> Self:
+        """A copy with curves for what changed in `new`, under a tight prior, and its network fine-tuned."""
+        model = deepcopy(self)
+        model.parity_ = None
+        rows, logits = model._drawn_with_logits(new)
+        model.corrections_.append(
+            Curves(self.columns_.encode(rows.features), self.columns_.sizes, rows.label, 0.003, offset=logits)
+        )
+        model = fine_tuned(model, new) if self.network_kept_ else model
+        if self.fairness:
+            model._fit_parity(new)
+        return model
+
+    def _train(self, training: Rows, validation: Rows) -> None:
+        validation = thin(validation, 30_000, self.random_state)
+        super()._train(training, validation)
+        inputs, bootstrap = self.tensors(validation.features), Bootstrap(validation, 100)
+        whole, path = (
+            bootstrap.ranking(logits.numpy())["roc_auc"] for logits in (self.network_.logits(inputs), inputs[1])
+        )
+        self.network_kept_ = bool(whole[0] - path[0] > self.evidence * np.std(whole - path))
+        if not self.network_kept_:
+            cast(ResidualNetwork, self.network_).silence()
 
     def _prepare(self, training: Rows, validation: Rows) -> None:
         features = training.features.iloc[draw_for_fitting(training.label, self.random_state)[0]]
@@ -115,11 +158,21 @@ class NAFNetPlus(NetworkClassifier, Architecture):
         feature_of = self._feature_of()
         return ResidualNetwork(Backbone(self.view_of_[feature_of].tolist(), self), feature_of, self.hiding)
 
+    def _offset(self, cells: Cells, effects: Array) -> Array:
+        terms = [term.logits(cells) for term in (*self.corrections_, self.parity_) if term is not None]
+        return np.asarray(self.path_.logits(effects) + sum(terms), np.float32)
+
     def tensors(self, features: pd.DataFrame) -> list[Tensor]:
         cells = self.columns_.encode(features)
         effects = self.path_.curves(cells)
-        offset = self.path_.logits(effects)
-        if self.parity_ is not None:
-            offset += self.parity_(cells).sum(axis=1)
         inputs = np.ascontiguousarray(self._network_inputs(cells, effects))
-        return [torch.from_numpy(inputs), torch.from_numpy(offset.astype(np.float32))]
+        return [torch.from_numpy(inputs), torch.from_numpy(self._offset(cells, effects))]
+
+    def _probability(self, features: pd.DataFrame) -> Array:
+        if self.network_kept_ or self.fine_tuning_steps_:
+            return super()._probability(features)
+        cells = self.columns_.encode(features)
+        return np.asarray(expit(self._offset(cells, self.path_.curves(cells))))
+
+    def diagnostics(self) -> dict[str, pd.DataFrame]:
+        return super().diagnostics() | {"network": pd.DataFrame({"kept": [self.network_kept_]})}

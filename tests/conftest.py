@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import pytest
+
+from naf.data.simulator import simulate
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Real BAF rows, which may not be redistributed and so live outside the repository."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real BAF sample is not beside the checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def applications():
+    """About 1,500 simulated applications, one in seven a fraud, with text ids."""
+    table = simulate(20_000)
+    table = table[(table.fraud_bool == 1) | (table.index % 15 == 0)].reset_index(drop=True)
+    return table.assign(id=[f"{number:06d}" for number in table.index])

@@ -1,0 +1,85 @@
+"""What must hold for every model in the catalog."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import check_estimator
+
+from naf.baselines.trees import RandomForest
+from naf.data.simulator import example_rows
+from naf.data.split import split_rows
+from naf.detector.catalog import MODELS, with_settings
+from naf.study.fitting import fit_and_score
+
+SINGLE_PRECISION = {
+    "check_methods_sample_order_invariance": "It allows 1e-7; a network's last bit depends on the row's place in a batch."
+}
+
+
+def small(name, **settings):
+    short = {"trees": 20, "epochs": 2, "width": 8, "members": 2, "expert": RandomForest(5), "device": "cpu"}
+    return with_settings(MODELS[name].make(), **short | settings)
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return example_rows(15_000)
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def fitted(request, rows):
+    model = small(request.param)
+    return model, fit_and_score(model, rows, seed=0).scores
+
+
+def test_one_seed_gives_one_result_whatever_the_test_months_hold(fitted, rows):
+    model, scores = fitted
+    later, features = rows.period >= 6, rows.features.astype({"device_os": str})
+    features.loc[later, ["income", "velocity_6h"]] *= 100
+    features.loc[later, ["device_os", "zip_count_4w"]] = "android", np.nan
+    changed = replace(
+        rows,
+        features=features.astype({"device_os": "category"}),
+        label=np.where(later, 1 - rows.label, rows.label),
+        weight=np.where(later, 7, rows.weight),
+    )
+    again = clone(model)
+    assert np.array_equal(fit_and_score(again, changed, seed=0).scores["validation"], scores["validation"])
+    assert np.array_equal(again.fraud_probability(split_rows(rows).test.features), scores["test"])
+
+
+def test_a_score_does_not_depend_on_its_batch(fitted, rows):
+    model, scores = fitted
+    features = split_rows(rows).test.features
+    alone = [model.fraud_probability(features[position : position + 1])[0] for position in range(5)]
+    assert np.allclose(alone, scores["test"][:5], atol=1e-6)
+    assert np.allclose(model.fraud_probability(features[::-1]), scores["test"][::-1], atol=1e-6)
+    assert np.ptp(scores["test"]) > 0
+
+
+@pytest.mark.parametrize("kind", ["number", "category"])
+def test_a_table_of_one_kind_of_column_is_enough(fitted, rows, kind):
+    features = rows.features.select_dtypes(kind).iloc[:, :2]
+    assert np.isfinite(clone(fitted[0]).fit(features, rows.label).predict_proba(features)).all()
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "lightgbm-reference"])
+def test_scikit_learn_checks(name):
+    model = small(name, learning_rate=0.02 if name in ("mlp", "tabm", "nafnet") else 0.1, epochs=3, clusters=2)
+    excused = SINGLE_PRECISION if name in ("mlp", "tabm", "nafnet", "nafnet-plus", "blend") else None
+    results = check_estimator(model, expected_failed_checks=excused, on_fail=None, on_skip=None)
+    assert len(results) > 40
+    assert {one["check_name"]: one["exception"] for one in results if one["status"] == "failed"} == {}
+
+
+def test_pipeline_and_grid_search(rows):
+    pipeline = make_pipeline(FunctionTransformer(lambda table: table.drop(columns="income")), small("nafnet-plus"))
+    search = GridSearchCV(pipeline, {"nafnetplus__products": [True, False]}, scoring="roc_auc", cv=2)
+    search.fit(rows.features, rows.label, nafnetplus__weight=rows.weight)
+    assert search.best_score_ > 0.75
+    assert "income" not in search.best_estimator_[-1].feature_names_in_
