@@ -26,7 +26,7 @@ class Blend(Classifier):
     views: dict[str, list[str]] | None = None
     network_share: float = 0.5
     trees: int = 1_500
-    epochs: int = 30
+    epochs: int = 15
     random_state: int = 0
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:

@@ -40,7 +40,7 @@ class ResidualNetwork(Network):
         super().__init__()
         self.backbone, self.hiding, self.features = backbone, hiding, int(feature_of.max()) + 1
         self.register_buffer("feature_of", torch.tensor(feature_of), persistent=False)
-        self.silence()
+        nn.init.normal_(backbone.output.weight)  # from a smaller start the members settle on a constant
 
     def silence(self) -> None:
         """Make the backbone's output exactly zero."""
@@ -66,7 +66,7 @@ class NAFNetPlus(NetworkClassifier, Architecture):
     evidence: float = 2.0
     views: dict[str, list[str]] | None = None
     products: bool = True
-    hiding: float = 0.2
+    hiding: float = 0.1
     fairness: float = 0.0
     fpr: float = 0.05
     members: int = 4
@@ -74,12 +74,11 @@ class NAFNetPlus(NetworkClassifier, Architecture):
     width: int = 8
     dropout: float = 0.0
     attention: bool = False
-    epochs: int = 30
-    patience: int = 4
+    epochs: int = 15
     batch_size: int = 512
-    learning_rate: float = 5e-3
+    learning_rate: float = 2e-3
     weight_decay: float = 0.1
-    legitimate_per_fraud: int | None = 8
+    legitimate_per_fraud: int | None = 4
     averaging: float = 1.0
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
@@ -119,7 +118,7 @@ class NAFNetPlus(NetworkClassifier, Architecture):
         whole, path = (
             bootstrap.ranking(logits.numpy())["roc_auc"] for logits in (self.network_.logits(inputs), inputs[1])
         )
-        self.network_kept_ = bool(whole[0] - path[0] > self.evidence * np.std(whole - path))
+        self.network_kept_ = bool(self.epochs and whole[0] - path[0] > self.evidence * np.std(whole - path))
         if not self.network_kept_:
             cast(ResidualNetwork, self.network_).silence()
 
