@@ -1,10 +1,8 @@
-from pathlib import Path
-
 import pytest
 
+from naf.cli import main
 from naf.data.simulator import simulate
-
-ROOT = Path(__file__).parent.parent
+from tests.helpers import ROOT
 
 
 @pytest.fixture(scope="session")
@@ -22,3 +20,16 @@ def applications():
     table = simulate(20_000)
     table = table[(table.fraud_bool == 1) | (table.index % 15 == 0)].reset_index(drop=True)
     return table.assign(id=[f"{number:06d}" for number in table.index])
+
+
+@pytest.fixture
+def naf(capsys):
+    """Runs the command line in this process. Returns its output, or its error if `fails`."""
+
+    def run(*arguments, fails=False):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        assert bool(stop.value.code) == fails, stop.value.code
+        return str(stop.value.code) if fails else capsys.readouterr().out
+
+    return run

@@ -19,10 +19,11 @@ from ..data.schema import Schema
 from ..data.split import require_both_classes, set_aside
 from ..data.table import Table
 from .catalog import make_model
-from .detector import Card, Detector, Policy
+from .detector import Card, Detector, Policy, SetAside, is_alert
 from .reasons import typical_values
 from ..evaluation.calibration import Calibration
 from ..evaluation.drift import Profile
+from ..evaluation.metrics import alert_metrics
 
 # %% ../../nbs/7_detector/04_training.ipynb #cf3a644a
 def row_hashes(features: pd.DataFrame) -> Array:
@@ -46,7 +47,12 @@ def measured_on(held: Rows, model: Classifier, policy: Policy) -> dict[str, Any]
     ):
         raise NafError("Thresholds by group need at least 20 legitimate rows of each group among the rows set aside.")
     calibration = Calibration.fit(held.label, raw, held.weight)
-    return {"policy": policy, "calibration": calibration, "thresholds": policy.thresholds(held, calibration(raw))}
+    thresholds = policy.thresholds(held, calibration(raw))
+    recall = alert_metrics(held.label, is_alert(calibration(raw), np.array(thresholds)[held.group]), held.weight)[
+        "recall"
+    ]
+    summary = SetAside(rows=len(held), frauds=held.frauds, recall=recall)
+    return {"policy": policy, "calibration": calibration, "thresholds": thresholds, "set_aside": summary}
 
 
 def described(rows: Rows) -> dict[str, Any]:

@@ -1,0 +1,10 @@
+# What `make` runs. docs/study.md explains each key.
+study: demo
+source: work/simulated.csv
+columns: {}
+size: demo
+seed: 0
+models: {}
+fpr: 0.05
+miss_cost: 50
+review_cost: 1

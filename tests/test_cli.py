@@ -1,0 +1,134 @@
+import errno
+import re
+import shlex
+import signal
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from naf.data.table import read_table
+from naf.detector.saving import load, save
+from naf.detector.training import train
+from tests.helpers import ROOT, loans, run
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return train(read_table(loans(1_500)), epochs=1)
+
+
+@pytest.fixture(autouse=True)
+def desk(tmp_path, monkeypatch, detector):
+    """A working folder with a model and a labelled table."""
+    monkeypatch.chdir(tmp_path)
+    loans(800, seed=1).to_csv("loans.csv", index=False)
+    save(detector, "model")
+    return tmp_path
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_help_imports_no_heavy_library():
+    code = "import sys, naf.cli\ntry: naf.cli.main(['--help'])\nfinally: print({'torch', 'pandas'} & set(sys.modules))"
+    output = run(sys.executable, "-c", code)
+    assert "train" in output and output.endswith("set()\n")
+
+
+def test_the_guide_runs_as_written(naf, desk):
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / "guide.md").read_text(), re.DOTALL)
+    for language, code in blocks:
+        if language == "python":
+            exec(code, {})
+        elif language == "yaml":
+            (desk / "schema.yaml").write_text(code)
+        elif language == "sh":
+            for line in code.splitlines():
+                naf(*shlex.split(line)[1:])
+    alerts = pd.read_csv("alerts.csv", dtype=str).query("alert == '1'")
+    assert len(alerts) > 10 and alerts.reason_1.notna().all() and alerts.reference.str.startswith("0").all()
+    assert load("model-2").card.thresholds != load("model-1").card.thresholds
+
+
+def test_scores_keep_order_ids_and_text(naf):
+    table = loans(50).assign(amount=1e5, channel="web")
+    table.loc[3, "reference"], table.loc[4, "channel"] = "=HYPERLINK(1)", "phone"
+    table.to_csv("new.csv", index=False)
+    output = naf("score", "model", "new.csv", "--out", "scores.csv", "--reasons", "2")
+    scores = pd.read_csv("scores.csv", dtype=str)
+    assert list(scores) == ["reference", "score", "alert", "reason_1", "reason_2"]
+    assert scores.reference.tolist() == [*table.reference[:3], "'=HYPERLINK(1)", *table.reference[4:]]
+    assert scores.reason_1[scores.alert == "1"].mode().item() == "amount = 100000.0"
+    assert "not seen in training, scored all the same: 1 (channel 1)" in output
+
+
+def test_train_says_what_it_understood(naf):
+    loans(800).drop(columns="applied").to_csv("undated.csv")
+    output = naf("train", "undated.csv", "--out", "new", "--model", "logistic", "--capacity", "0.1")
+    for fact in ("Rows: 800", "held out at random", "Unnamed: 0 (a row index)", "Id: reference", "10% of applications"):
+        assert fact in output
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("train empty.csv --out new", "empty.csv is empty"),
+        ("train absent.csv --out new", "no file absent.csv"),
+        ("train honest.csv --out new", "one class only"),
+        ("train loans.csv --out new --label frau", "no column 'frau'. Did you mean 'fraud'?"),
+        ("train loans.csv --out new --model lightgmb", "Did you mean 'lightgbm'?"),
+        ("train loans.csv --out new --fpr 5", "fpr: Input should be less than 1"),
+        ("train loans.csv --out new --schema typo.yaml", "unknown setting 'sead'"),
+        ("train loans.csv --out new --fairness thresholds", "needs a protected group"),
+        ("train loans.csv --out loans.csv", "is not a model that naf wrote"),
+        ("train loans.csv --out .", "holds the current folder"),
+        ("score model narrow.csv --out scores.csv", "no column 'amount'"),
+        ("score model loans.csv --out loans.csv", "is the input file"),
+        ("score model loans.csv --out honest.csv", "was not written by this command"),
+        ("score loans.csv loans.csv --out scores.csv", "is not a saved model"),
+        ("simulate --out loans.csv", "was not written by this command"),
+        ("update model loans.csv --out model", "must be a new folder"),
+        ("study --out report --params typo.yaml", "unknown setting 'sead'. Did you mean 'seed'?"),
+        ("study loans.csv --out model", "is not a report that naf wrote"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(naf, desk, command, cause):
+    (desk / "empty.csv").touch()
+    (desk / "typo.yaml").write_text("sead: 1")
+    loans(50).assign(fraud="no").to_csv("honest.csv", index=False)
+    loans(50).drop(columns="amount").to_csv("narrow.csv", index=False)
+    before = snapshot(desk)
+    message = naf(*command.split(), fails=True)
+    assert cause in message and "\n" not in message
+    assert snapshot(desk) == before
+
+
+@pytest.mark.parametrize(
+    "command", ["train loans.csv --out model --model logistic", "score model loans.csv --out s.csv"]
+)
+def test_a_full_disk_leaves_earlier_work_whole(naf, desk, monkeypatch, command):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    naf("score", "model", "loans.csv", "--out", "s.csv", "--reasons", "1")
+    before = snapshot(desk)
+    monkeypatch.setattr("os.fsync", full)
+    assert "No space left" in naf(*command.split(), fails=True)
+    assert snapshot(desk) == before
+
+
+@pytest.mark.parametrize("renames", [0, 1])
+def test_a_kill_leaves_the_earlier_model_whole(detector, renames):
+    code = f"""
+import os, pathlib, signal
+from naf.common.files import atomic_folder
+rename, left = pathlib.Path.rename, iter(range({renames}, -1, -1))
+pathlib.Path.rename = lambda *paths: rename(*paths) if next(left) else os.kill(os.getpid(), signal.SIGKILL)
+with atomic_folder(pathlib.Path("model"), "model") as draft:
+    (draft / "model.json").write_text("new")
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGKILL
+    assert load("model").card == detector.card

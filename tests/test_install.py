@@ -1,0 +1,37 @@
+"""The package works from a wheel and from a git URL, outside the checkout and without its tools."""
+
+import shutil
+import sys
+
+import pandas as pd
+import pytest
+
+from tests.helpers import ROOT, loans, metrics_in, run
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_clean_environment(tmp_path):
+    run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, tmp_path / "clone")
+    run(sys.executable, "-m", "venv", tmp_path / "env")
+    pip, naf = tmp_path / "env/bin/pip", tmp_path / "env/bin/naf"
+    shutil.copytree(ROOT / "work/store", tmp_path / "store")
+
+    for number, source in enumerate([next(tmp_path.glob("naf-*.whl")), f"git+{ROOT.as_uri()}"]):
+        run(pip, "uninstall", "--yes", "naf")
+        run(pip, "install", "--no-compile", "--constraint", ROOT / "requirements.lock", source)
+        assert not {"nbdev", "dvc", "papermill", "jupyterlab"} & set(run(pip, "list").split())
+        (desk := tmp_path / f"desk-{number}").mkdir()
+        loans(1_000).to_csv(desk / "old.csv", index=False)
+        loans(600, seed=1).to_csv(desk / "new.csv", index=False)
+        for command in (
+            "train old.csv --out model",
+            "score model new.csv --out scores.csv --reasons 3",
+            "evaluate model new.csv",
+            "update model new.csv --out newer",
+            "study --out report --store ../store",
+        ):
+            run(naf, *command.split(), cwd=desk)
+        assert len(pd.read_csv(desk / "scores.csv")) == 600
+        assert metrics_in(desk / "report") == metrics_in(ROOT / "reports/demo")
