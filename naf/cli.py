@@ -135,7 +135,8 @@ def search(
     print(table.summary())
     best = searching.search(table, out, store, trials or searching.TRIALS, workers=workers or -1)
     print(
-        f"{best[['model', 'validation_auc']].to_string(index=False)}\nUse them with: naf study --params {out / 'params.yaml'}"
+        f"{best[['model', 'validation_auc']].to_string(index=False)}\nUse them with: naf study --params "
+        f"{out / 'params.yaml'}"
     )
 
 

@@ -17,7 +17,7 @@ from naf.detector.catalog import MODELS, with_settings
 from naf.study.fitting import fit_and_score
 
 SINGLE_PRECISION = {
-    "check_methods_sample_order_invariance": "It allows 1e-7; a network's last bit depends on the row's place in a batch."
+    "check_methods_sample_order_invariance": "It allows 1e-7; in single precision the last bit depends on the batch."
 }
 
 

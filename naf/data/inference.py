@@ -17,7 +17,7 @@ from ..common.errors import NafError, listing, suggestion
 from . import baf
 from .rows import Array, Rows
 from .schema import Schema, column_key
-from .values import TRUTHS, category_keys, clean_text, is_typed, looks_like_dates, looks_numeric
+from .values import are_truths, category_keys, clean_text, is_typed, looks_like_dates, looks_numeric
 
 # %% ../../nbs/1_data/08_inference.ipynb #6bd0b2cc
 _USUAL_NAMES = {
@@ -46,8 +46,9 @@ def _with_roles(cells: pd.DataFrame, schema: Schema) -> Schema:
     free = {column_key(name): name for name in cells if name not in taken}
     found = {role: [free[key] for key in keys if key in free] for role, keys in _USUAL_NAMES.items()}
     dated = [
-        name for name in free.values() if not is_typed(cells[name]) and looks_like_dates(clean_text(cells[name][:500]))
+        name for name in free.values() if looks_like_dates(clean_text(cells[name].iloc[:: max(1, len(cells) // 500)]))
     ]
+    dated = [name for name in dated if _kind_of(cells[name]) != "an id"]
     found["time"] += [name for name in dated if len(dated) == 1 and not re.search("birth|dob|born", column_key(name))]
     if not schema.label and len(found["label"]) != 1:
         seen = (
@@ -84,11 +85,12 @@ def _kind_of(cells: pd.Series) -> str:
         return "empty"
     if re.fullmatch(_INDEX_NAME, key):
         return "a row index"
-    if re.fullmatch(_ID_NAME, key) or _is_serial(key, text):
+    dates = key in _USUAL_NAMES["time"] or looks_like_dates(text)
+    if re.fullmatch(_ID_NAME, key) or (_is_serial(key, text) and (not dates or re.fullmatch(_SERIAL_NAME, key))):
         return "an id"
-    if key in _USUAL_NAMES["time"] or looks_like_dates(text):
+    if dates:
         return "dates or times"
-    if is_typed(cells) or text.isin(TRUTHS).all():
+    if is_typed(cells) or are_truths(text):
         return "numeric"
     with_unit = (
         text.str.fullmatch(r"[$€£] ?[\d.,]+|-?[\d.,]+(?: ?[%$€£]| [a-z]{1,5})").mean() > 0.9 and text.nunique() > 12

@@ -86,7 +86,7 @@ def _text_records(path: Path) -> tuple[str, Iterator[list[str]]]:
 
     def lines() -> Iterator[str]:
         with _unpacked(path) as stream:
-            yield from io.TextIOWrapper(stream, encoding, newline="")
+            yield from (line.replace("\0", "") for line in io.TextIOWrapper(stream, encoding, newline=""))
 
     sample = "".join(line[:5_000].rstrip("\r\n") + "\n" for line in islice(lines(), 40))
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"]) if sample.strip() else None
@@ -128,6 +128,13 @@ def _tabulate(records: Iterator[list[str]]) -> Iterator[pd.DataFrame]:
                         f"Row {number} has {len(cells)} cells, but the header in row {start + 1} has {len(names)}."
                     )
                 kept[number] = [*cells, *[""] * len(names)][: len(names)]
+        firsts = [cells[0].strip().lower() for cells in kept.values()]
+        if (
+            kept
+            and firsts[-1].rstrip(":") in ("total", "totals", "grand total", "sum")
+            and firsts.count(firsts[-1]) == 1
+        ):
+            raise NafError(f"Row {max(kept)} is a row of totals, not an application. Remove it.")
         if kept:
             yield pd.DataFrame(list(kept.values()), index=list(kept), columns=names, dtype="str")
 
@@ -157,7 +164,7 @@ def _file_chunks(path: Path) -> Iterator[pd.DataFrame]:
 
 def read_chunks(source: Source) -> Iterator[pd.DataFrame]:
     """The table's cells in chunks of bounded size, indexed by row number."""
-    damage = (UnicodeError, csv.Error, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
+    damage = (UnicodeError, csv.Error, clevercsv.Error, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
     is_frame, rows = isinstance(source, pd.DataFrame), 0
     if not is_frame and not Path(source).is_file():
         raise NafError(f"There is no file {source}.")

@@ -24,8 +24,8 @@ from naf.data.values import (
     category_keys,
     clean_text,
     decimal_mark,
-    is_typed,
     looks_numeric,
+    numbered_dates,
     refuse,
     to_dates,
     to_numbers,
@@ -102,7 +102,8 @@ def parse_group(cells: pd.DataFrame, schema: Schema) -> Array | None:
 
 def _periods(cells: pd.Series, schema: Schema, decimal: str) -> tuple[Array, dict[int, str]]:
     """Each row's period, counted from 0, and the periods' names."""
-    if not schema.date_format and (is_typed(cells) or looks_numeric(clean_text(cells[:1_000])).mean() > 0.5):
+    text = clean_text(cells.iloc[:: max(1, len(cells) // 1_000)])
+    if not schema.date_format and looks_numeric(text).mean() > 0.5 and numbered_dates(text) is None:
         times = pd.Series(to_numbers(cells, decimal))
         refuse(cells, times.isna(), "is not a period.")
         if many := times.nunique() > 60:

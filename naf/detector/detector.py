@@ -100,8 +100,9 @@ class Detector:
         held, (others, protected, common) = self.card.set_aside, self.card.thresholds
         by_group = f"{protected:.4f} for {self.card.table.group} and {others:.4f} for others"
         return printable(
-            f"Alerts: scores above {by_group if self.card.policy.fairness == 'thresholds' else f'{common:.4f}'}, for {self.card.policy}. "
-            f"That catches {held.recall:.0%} of the {held.frauds:,} frauds among {held.rows:,} rows set aside."
+            f"Alerts: scores above {by_group if self.card.policy.fairness == 'thresholds' else f'{common:.4f}'}, for "
+            f"{self.card.policy}. That catches {held.recall:.0%} of the {held.frauds:,} frauds among {held.rows:,} "
+            "rows set aside."
         )
 
     def probability(self, features: pd.DataFrame) -> Array:

@@ -148,6 +148,8 @@ def update(
     fresh, held = rows[~aside], require_both_classes(rows[aside], "set-aside", 3)
 
     model = _fine_tuned(detector.model, fresh)
+    if not np.isfinite(model.fraud_probability(held.features)).all():
+        raise NafError("Fine-tuning diverged on these rows. Run naf train on the old and new rows together.")
     renewed = card.model_copy(update=measured_on(held, model, policy) | described(fresh))
     updated = Detector(model, renewed, np.union1d(detector.learned, telling_hashes(fresh.features)))
     remarks.insert(

@@ -29,6 +29,7 @@ _PARTS = (
     "naf.nafnet.groups.GroupStatistics",
     "naf.plus.additive.AdditivePath",
     "naf.plus.curves.Curves",
+    "naf.plus.fairness.Parity",
     "collections.OrderedDict",
     "lightgbm.basic.Booster",
     "sklearn.tree._tree.Tree",

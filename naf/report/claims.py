@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from .results import Estimates, tabulate
 
 from ..evaluation.intervals import Estimate, holm
+from .results import Estimates, tabulate
 
 # %% ../../nbs/9_report/07_claims.ipynb #51edc3cd
 class Claim(NamedTuple):

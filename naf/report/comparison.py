@@ -8,10 +8,10 @@ __all__ = ['TREES', 'DEEP', 'LIGHTGBMS', 'data_table', 'roc_points', 'compare']
 # %% ../../nbs/9_report/02_comparison.ipynb #d3dd5b71
 import numpy as np
 import pandas as pd
-from .results import Findings, Results, pick, tabulate
 from sklearn.metrics import roc_curve
 
 from ..data.split import split_rows
+from .results import Findings, Results, pick, tabulate
 
 # %% ../../nbs/9_report/02_comparison.ipynb #809b8448
 TREES, DEEP = ("random-forest", "xgboost", "lightgbm"), ("mlp", "tabm")

@@ -17,7 +17,7 @@ from ..evaluation.calibration import reliability
 from ..evaluation.intervals import Bootstrap, Estimate
 from ..evaluation.thresholds import cost_per_application, threshold_for_fpr, threshold_for_share, thresholds_by_group
 from .results import Findings, Results, combine_seeds, pick, tabulate
-from ..study.store import Outcome
+from ..study.fitting import Outcome
 
 # %% ../../nbs/9_report/06_decisions.ipynb #4251ec9a
 MODEL = "nafnet-plus"

@@ -16,10 +16,10 @@ from tqdm import tqdm
 
 from . import cascade_tables, comparison, decisions, nafnet_tables, plus_tables
 from .claims import judge
-from .results import Results
+from .results import Findings, Results
 from ..study.running import Provenance
 from ..study.settings import Settings
-from ..study.store import Outcome
+from ..study.store import load_outcome
 
 # %% ../../nbs/9_report/08_evaluation.ipynb #c16f757f
 ANALYSES = (
@@ -79,7 +79,7 @@ class Numbers:
 def _record(results: Results) -> dict[str, Any]:
     jobs = pd.DataFrame(results.index["jobs"]).drop_duplicates("file")
     seconds = (
-        jobs.file.map(lambda file: Outcome.load(results.folder / file).seconds)
+        jobs.file.map(lambda file: load_outcome(results.folder / file).seconds)
         .groupby(jobs.experiment, sort=False)
         .sum()
     )
@@ -96,11 +96,11 @@ def _record(results: Results) -> dict[str, Any]:
 
 def evaluate_study(data: Path, scores: Path, settings: Settings) -> Numbers:
     """The numbers of a study, from what `prepare` and `train` saved."""
-    results, tables, margins = Results(data, scores, settings), {}, {}
+    results, found = Results(data, scores, settings), Findings()
     for analysis in tqdm(ANALYSES, "tables", delay=5, leave=False):
         findings = analysis(results)
-        tables |= {name: table.reset_index(drop=True) for name, table in findings.tables.items()}
-        margins |= findings.margins
+        found.tables |= {name: table.reset_index(drop=True) for name, table in findings.tables.items()}
+        found.margins |= findings.margins
     provenance = results.provenance
-    tables["claims"] = judge(margins, provenance.kind == "simulated", provenance.official_baf_file == "Base.csv")
-    return Numbers(tables, _record(results))
+    claims = judge(found.margins, provenance.kind == "simulated", provenance.official_baf_file == "Base.csv")
+    return Numbers(found.tables | {"claims": claims}, _record(results))

@@ -11,9 +11,9 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from .results import Estimates, Findings, Results, pick, tabulate
 
 from ..evaluation.intervals import Bootstrap, Estimate, mean_of, over_seeds
+from .results import Estimates, Findings, Results, pick, tabulate
 from ..study.adaptation import DELAYS, score_name, stages
 from ..study.missingness import HIDDEN_SHARES
 

@@ -8,11 +8,11 @@ __all__ = ['development', 'network_gain']
 # %% ../../nbs/9_report/05_plus_tables.ipynb #2d5f8b1c
 import numpy as np
 import pandas as pd
-from .comparison import LIGHTGBMS
-from .results import Estimates, Findings, Results, tabulate
 
 from ..data.rows import Rows
 from ..evaluation.intervals import Bootstrap, mean_of
+from .comparison import LIGHTGBMS
+from .results import Estimates, Findings, Results, tabulate
 from ..study.fitting import development_folds
 
 # %% ../../nbs/9_report/05_plus_tables.ipynb #3ec6a364

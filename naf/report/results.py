@@ -21,9 +21,10 @@ from ..data.split import split_rows
 from ..evaluation.calibration import Calibration
 from ..evaluation.intervals import Bootstrap, Estimate, over_seeds
 from ..evaluation.thresholds import threshold_for_fpr
+from ..study.fitting import Outcome
 from ..study.running import load_provenance
 from ..study.settings import Settings
-from ..study.store import Outcome, load_rows
+from ..study.store import load_outcome, load_rows
 
 # %% ../../nbs/9_report/01_results.ipynb #f84c55a5
 Estimates: TypeAlias = dict[str, Estimate]
@@ -33,7 +34,7 @@ def tabulate(records: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     """One row for each record, with each estimate spread over three columns."""
     rows = []
     for record in records:
-        row = {}
+        row: dict[str, Any] = {}
         for name, value in record.items():
             if isinstance(value, Estimate):
                 row |= dict(zip((name, f"{name}_low", f"{name}_high"), (value.value, *value.interval)))
@@ -82,7 +83,7 @@ class Results:
     def outcomes(self, experiment: str, name: str) -> list[Outcome]:
         """One outcome for each seed."""
         jobs = [job for job in self.index["jobs"] if (job["experiment"], job["name"]) == (experiment, name)]
-        return [Outcome.load(self.folder / job["file"]) for job in jobs]
+        return [load_outcome(self.folder / job["file"]) for job in jobs]
 
     def over(self, experiment: str, name: str, measure: Callable[[Outcome], dict[str, Array]]) -> Estimates:
         """`measure` of each seed's outcome, combined."""

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from . import figures
 from .cascade_tables import CLAIMED
-from .document import Block, Heading, Paragraph, number, with_interval
+from .document import Block, Heading, Paragraph, Shown, number, with_interval
 from .wording import Writer, joined, stands
 
 # %% ../../nbs/9_report/13_sections.ipynb #8a115962
@@ -23,10 +23,10 @@ def comparison_section(write: Writer) -> Iterator[Block]:
     at_chance = "includes" if control.roc_auc_low <= 0.5 <= control.roc_auc_high else "excludes"
     yield Heading("Results: all models")
     yield Paragraph(
-        f"The highest AUC is that of {best.model}, {with_interval(best, 'roc_auc')}. Intervals of single models overlap "
-        f"widely because they share the same test rows; paired differences are sharper. {write.against_lightgbm('nafnet')} "
-        f"As a control, LightGBM fitted on 20 shuffles of the training labels has a mean AUC of "
-        f"{with_interval(control, 'roc_auc')}, which {at_chance} chance."
+        f"The highest AUC is that of {best.model}, {with_interval(best, 'roc_auc')}. Intervals of single models "
+        "overlap widely because they share the same test rows; paired differences are sharper. "
+        f"{write.against_lightgbm('nafnet')} As a control, LightGBM fitted on 20 shuffles of the training labels has "
+        f"a mean AUC of {with_interval(control, 'roc_auc')}, which {at_chance} chance."
     )
     columns = {"recall_at_fpr": (f"Recall at {write.budget}", ".3f"), "roc_auc": _AUC, "pr_auc": ("PR AUC", ".3f")}
     ratio = {"fpr_ratio": ("FPR ratio", ".2f")} if grouped else {}
@@ -56,7 +56,10 @@ def comparison_section(write: Writer) -> Iterator[Block]:
     )
     yield write.picture(
         "curves",
-        "ROC and precision-recall curves, as means over seeds. Dots mark the frozen thresholds, and the line the budget.",
+        (
+            "ROC and precision-recall curves, as means over seeds. Dots mark the frozen thresholds, and the line the "
+            "budget."
+        ),
         figures.curves_figure,
     )
     yield write.picture(
@@ -86,17 +89,17 @@ def nafnet_section(write: Writer) -> Iterator[Block]:
         "ablations", "NAFNet's ablations (its Table 2) and three further variants.", {"model": "Variant", **columns}
     )
     yield Paragraph(
-        "Voting and stacking combine logistic regression, a forest, XGBoost and LightGBM; the hybrid is LightGBM on the "
-        f"features and NAFNet's embedding. Against the full network: {changes('ensembles')}.",
+        "Voting and stacking combine logistic regression, a forest, XGBoost and LightGBM; the hybrid is LightGBM on "
+        f"the features and NAFNet's embedding. Against the full network: {changes('ensembles')}.",
         "Ensembles.",
     )
     yield write.grid("ensembles", "NAFNet (Full) against ensembles (its Table 3).", {"model": "Model", **columns})
     if "imputation" in write.tables:
         table, gates = write.tables["imputation"], write.tables["gates"].gate
         yield Paragraph(
-            "A fifth of the numeric cells is hidden in training, and NAFNet is fitted behind each imputer. The lowest error "
-            f"on hidden test cells is that of {table.sort_values('error').imputer.iloc[0]}. The features' mean gates lie "
-            f"between {number(gates.min(), '.2f')} and {number(gates.max(), '.2f')}.",
+            "A fifth of the numeric cells is hidden in training, and NAFNet is fitted behind each imputer. The "
+            f"lowest error on hidden test cells is that of {table.sort_values('error').imputer.iloc[0]}. The "
+            f"features' mean gates lie between {number(gates.min(), '.2f')} and {number(gates.max(), '.2f')}.",
             "Imputation.",
         )
         shares = {name: (f"AUC, {name[4:]} hidden", ".3f") for name in table if name.endswith("%")}
@@ -107,7 +110,10 @@ def nafnet_section(write: Writer) -> Iterator[Block]:
         )
         yield write.picture(
             "imputation",
-            "Detection as cells go missing (left). Each feature's learned gate, with its range over groups and seeds (right).",
+            (
+                "Detection as cells go missing (left). Each feature's learned gate, with its range over groups and "
+                "seeds (right)."
+            ),
             figures.imputation_figure,
         )
     if "adaptation" not in write.tables:
@@ -117,9 +123,10 @@ def nafnet_section(write: Writer) -> Iterator[Block]:
         return
     prompt = write.tables["adaptation"].iloc[0]
     yield Paragraph(
-        "A network trained on the first quarter of the periods is kept frozen, fine-tuned on each period once its labels "
-        f"arrive, or retrained. With no delay, fine-tuning is {stands(prompt, 'gain')} the frozen model, at an AUC of "
-        f"{number(prompt['fine-tuned'])} against {number(prompt.frozen)}; retraining reaches {number(prompt.retrained)}.",
+        "A network trained on the first quarter of the periods is kept frozen, fine-tuned on each period once its "
+        f"labels arrive, or retrained. With no delay, fine-tuning is {stands(prompt, 'gain')} the frozen model, at an "
+        f"AUC of {number(prompt['fine-tuned'])} against {number(prompt.frozen)}; retraining reaches "
+        f"{number(prompt.retrained)}.",
         "Fine-tuning.",
     )
     strategies = {name: (name.capitalize(), ".3f") for name in ("frozen", "fine-tuned", "retrained")}
@@ -137,15 +144,16 @@ def cascade_section(write: Writer) -> Iterator[Block]:
     errors = {"accuracy": ("Accuracy", ".3f"), "recall": _RECALL, "fpr": _FPR, "fpr_plus_fnr": ("FPR + FNR", ".3f")}
     yield Heading("Results: the cascade's experiments")
     yield Paragraph(
-        "This section uses the cascade paper's split, with the last period alone as the test, and raw probabilities at 0.5. "
-        f"Its figures cannot be compared with the other sections'. The cascade has a recall of {with_interval(cascade, 'recall', '.1%')} "
-        f"and an accuracy of {with_interval(cascade, 'accuracy', '.1%')}; the paper reports {CLAIMED['recall']:.2%} and "
-        f"{CLAIMED['accuracy']:.2%} on all of BAF Base. The ensemble rule has a recall of {number(variants['ensemble rule'].recall, '.1%')}. "
-        "Training sizes keep the paper's ratios of legitimate rows to frauds."
+        "This section uses the cascade paper's split, with the last period alone as the test, and raw probabilities "
+        "at 0.5. Its figures cannot be compared with the other sections'. The cascade has a recall of "
+        f"{with_interval(cascade, 'recall', '.1%')} and an accuracy of {with_interval(cascade, 'accuracy', '.1%')}; "
+        f"the paper reports {CLAIMED['recall']:.2%} and {CLAIMED['accuracy']:.2%} on all of BAF Base. The ensemble "
+        f"rule has a recall of {number(variants['ensemble rule'].recall, '.1%')}. Training sizes keep the paper's "
+        "ratios of legitimate rows to frauds."
         + (f" The data cannot supply its sizes of {joined(absent)}." if absent else "")
     )
     shown = sizes[sizes.available].drop(columns=sizes.filter(regex="_(low|high)$").columns)
-    columns = {
+    columns: Shown = {
         "model": "Model",
         "paper_size": ("Paper's size", ",.0f"),
         "legitimate": ("Legitimate rows", ",.0f"),
@@ -161,8 +169,8 @@ def cascade_section(write: Writer) -> Iterator[Block]:
         if name in variants
     ]
     yield Paragraph(
-        f"Recall at 0.5 rewards a model for raising more alarms. Held to the cascade's own FPR of {number(cascade.fpr, '.1%')}, "
-        f"recall is: the cascade {number(cascade.recall_at_fpr)}, {joined(controls)}.",
+        "Recall at 0.5 rewards a model for raising more alarms. Held to the cascade's own FPR of "
+        f"{number(cascade.fpr, '.1%')}, recall is: the cascade {number(cascade.recall_at_fpr)}, {joined(controls)}.",
         "Controls.",
     )
     yield write.grid(
@@ -183,8 +191,9 @@ def cascade_section(write: Writer) -> Iterator[Block]:
 
 def _clusters_and_explanations(write: Writer) -> Iterator[Block]:
     sentences = [
-        f"On {scaling} features the elbow is at k = {row.elbow} and the best silhouette at k = {row.best_k}; three clusters have "
-        f"a silhouette of {number(row.silhouette, '.2f')} and agree between seeds with an adjusted Rand index of {number(row.stability, '.2f')}."
+        f"On {scaling} features the elbow is at k = {row.elbow} and the best silhouette at k = {row.best_k}; three "
+        f"clusters have a silhouette of {number(row.silhouette, '.2f')} and agree between seeds with an adjusted Rand "
+        f"index of {number(row.stability, '.2f')}."
         for scaling, row in write.rows("clusters").items()
     ]
     yield Paragraph(
@@ -218,7 +227,8 @@ def plus_section(write: Writer) -> Iterator[Block]:
     own, large = (row for _, row in write.tables["network"].iterrows())
     yield Heading("Results: nafnet-plus and blend")
     yield Paragraph(
-        f"{write.against_lightgbm('nafnet-plus')} {write.against_lightgbm('blend')} These are the test rows, and only they can support the word “beats”."
+        f"{write.against_lightgbm('nafnet-plus')} {write.against_lightgbm('blend')} These are the test rows, and only "
+        "they can support the word “beats”."
     )
     gains = {"roc_auc": ("AUC difference", "+.4f"), "recall_at_fpr": ("Recall difference", "+.3f")}
     yield write.grid("gains", "Paired differences on the test rows.", {"model": "Model", "rival": "Against", **gains})
@@ -229,20 +239,23 @@ def plus_section(write: Writer) -> Iterator[Block]:
             "recall_at_fpr": (f"Recall at {write.budget}", ".3f"),
         }
         caption = (
-            "Step by step, by rolling origin before the test periods. Optimistic: on the BAF sample these folds guided the design, and the "
-            "last one chose the baselines' settings. A step with “+” adds to the one above; a step with “with” changes nafnet-plus."
+            "Step by step, by rolling origin before the test periods. Optimistic: on the BAF sample these folds "
+            "guided the design, and the last one chose the baselines' settings. A step with “+” adds to the one "
+            "above; a step with “with” changes nafnet-plus."
         )
         yield write.grid("development", caption, {"step": "Step", **columns})
     yield Paragraph(
-        f"nafnet-plus keeps its network only if it gains two standard errors of validation AUC. Here it did in {own.kept} seeds, "
-        f"and the whole is {stands(own, 'gain')} the additive path. On {large.data}, which hold a planted interaction, it did in "
-        f"{large.kept}, and the whole is {stands(large, 'gain')} the path.",
+        "nafnet-plus keeps its network only if it gains two standard errors of validation AUC. Here it did in "
+        f"{own.kept} seeds, and the whole is {stands(own, 'gain')} the additive path. On {large.data}, which hold a "
+        f"planted interaction, it did in {large.kept}, and the whole is {stands(large, 'gain')} the path.",
         "Does the network add anything?",
     )
     columns = {"path": ("Additive path", ".4f"), "plus": ("nafnet-plus", ".4f"), "gain": ("Difference", "+.4f")}
     grid = write.grid("network", "", {"data": "Data", **columns})
     yield grid._replace(
-        caption=f"Test AUC with and without the network. The first row is on {write.data}, the second on simulated data."
+        caption=(
+            f"Test AUC with and without the network. The first row is on {write.data}, the second on simulated data."
+        )
     )
 
 # %% ../../nbs/9_report/13_sections.ipynb #76488652
@@ -260,9 +273,10 @@ def decisions_section(write: Writer) -> Iterator[Block]:
             )
         ]
         yield Paragraph(
-            f"nafnet-plus flags {number(plain.fpr_protected, '.1%')} of legitimate applicants with {write.provenance.columns.group} and "
-            f"{number(plain.fpr_others, '.1%')} of the others, at a recall of {number(plain.recall)}. {'; '.join(effects)}. "
-            "The ratio cannot exceed 1, so noise pulls it down near parity.",
+            f"nafnet-plus flags {number(plain.fpr_protected, '.1%')} of legitimate applicants with "
+            f"{write.provenance.columns.group} and {number(plain.fpr_others, '.1%')} of the others, at a recall of "
+            f"{number(plain.recall)}. {'; '.join(effects)}. The ratio cannot exceed 1, so noise pulls it down near "
+            "parity.",
             "Fairness.",
         )
         columns = {
@@ -284,8 +298,9 @@ def decisions_section(write: Writer) -> Iterator[Block]:
     worst = (budget.fpr - write.settings.fpr).abs().groupby(budget.rule, sort=False).max()
     misses = [f"{100 * miss:.1f} ({rule})" for rule, miss in worst.items()]
     yield Paragraph(
-        f"The threshold of nafnet-plus is set for {write.budget} on validation rows. Over the test periods the realised FPR misses "
-        f"that by at most these percentage points: {joined(misses)}. The last rule needs no labels.",
+        f"The threshold of nafnet-plus is set for {write.budget} on validation rows. Over the test periods the "
+        f"realised FPR misses that by at most these percentage points: {joined(misses)}. The last rule needs no "
+        "labels.",
         "The alert budget.",
     )
     yield write.picture(
@@ -295,9 +310,9 @@ def decisions_section(write: Writer) -> Iterator[Block]:
     )
     miss, review, rules = write.settings.miss_cost, write.settings.review_cost, write.rows("workload")
     yield Paragraph(
-        f"If a missed fraud costs {miss:g} and a review {review:g}, the threshold with the lowest expected cost is a calibrated score of "
-        f"{review / miss:.3g}. It costs {number(rules['cheapest threshold'].cost, ',.0f')} per 10,000 applications, against "
-        f"{number(rules['FPR budget'].cost, ',.0f')} at {write.budget}.",
+        f"If a missed fraud costs {miss:g} and a review {review:g}, the threshold with the lowest expected cost is a "
+        f"calibrated score of {review / miss:.3g}. It costs {number(rules['cheapest threshold'].cost, ',.0f')} per "
+        f"10,000 applications, against {number(rules['FPR budget'].cost, ',.0f')} at {write.budget}.",
         "Capacity and costs.",
     )
     counts = {
@@ -313,8 +328,9 @@ def decisions_section(write: Writer) -> Iterator[Block]:
     )
     prevalence, table = write.rows("data")["test"].prevalence, write.tables["calibration"]
     yield Paragraph(
-        f"After calibration the mean score of nafnet-plus is {write.rows('calibration')['nafnet-plus'].mean_score:.2%}, against a test "
-        f"prevalence of {prevalence:.2%}. Always predicting that prevalence has a Brier score of {prevalence * (1 - prevalence):.4f}.",
+        "After calibration the mean score of nafnet-plus is "
+        f"{write.rows('calibration')['nafnet-plus'].mean_score:.2%}, against a test prevalence of {prevalence:.2%}. "
+        f"Always predicting that prevalence has a Brier score of {prevalence * (1 - prevalence):.4f}.",
         "Calibration.",
     )
     columns = {
@@ -331,9 +347,10 @@ def mistakes_section(write: Writer) -> Iterator[Block]:
     table = write.tables["mistakes"]
     yield Heading("How evaluation moves the figures")
     yield Paragraph(
-        f"One random forest, measured in four ways, has an AUC between {number(table.roc_auc.min())} and {number(table.roc_auc.max())} "
-        f"and an F1 between {number(table.f1.min())} and {number(table.f1.max())}. A figure therefore means little without its "
-        "protocol. This is no statement about how either paper was evaluated."
+        f"One random forest, measured in four ways, has an AUC between {number(table.roc_auc.min())} and "
+        f"{number(table.roc_auc.max())} and an F1 between {number(table.f1.min())} and {number(table.f1.max())}. A "
+        "figure therefore means little without its protocol. This is no statement about how either paper was "
+        "evaluated."
     )
     yield write.grid(
         "mistakes",

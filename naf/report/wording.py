@@ -6,12 +6,13 @@
 __all__ = ['DATA_NAMES', 'stands', 'joined', 'Writer']
 
 # %% ../../nbs/9_report/12_wording.ipynb #f74cf0e2
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import pandas as pd
 from matplotlib.figure import Figure
-from .document import Grid, Picture, cells_of, with_interval
+
+from .document import Grid, Picture, Shown, cells_of, with_interval
 from .evaluation import Numbers
 
 # %% ../../nbs/9_report/12_wording.ipynb #5b97d47a
@@ -49,12 +50,7 @@ class Writer:
         return {str(row.iloc[0]): row for _, row in self.tables[table].iterrows()}
 
     def grid(
-        self,
-        name: str,
-        caption: str,
-        columns: Mapping[str, str | tuple[str, str]],
-        table: pd.DataFrame | None = None,
-        widths: str = "",
+        self, name: str, caption: str, columns: Shown, table: pd.DataFrame | None = None, widths: str = ""
     ) -> Grid:
         cells = cells_of(self.tables[name] if table is None else table, columns)
         return Grid(
@@ -70,5 +66,6 @@ class Writer:
         row = gains.loc[gains[gains.model == model].roc_auc.idxmin()]
         return (
             f"In AUC, {model} is {stands(row, 'roc_auc')} the better LightGBM, with a paired difference of "
-            f"{with_interval(row, 'roc_auc', '+.4f')}; in recall the difference is {with_interval(row, 'recall_at_fpr', '+.3f')}."
+            f"{with_interval(row, 'roc_auc', '+.4f')}; in recall the difference is "
+            f"{with_interval(row, 'recall_at_fpr', '+.3f')}."
         )

@@ -13,7 +13,7 @@ from ..baselines.networks import NetworkClassifier
 from ..data.rows import Array, Rows
 from ..data.split import thin
 from ..nafnet.fine_tuning import fine_tuned
-from .store import Outcome
+from .fitting import Outcome
 
 # %% ../../nbs/8_study/07_adaptation.ipynb #d8a0bf71
 DELAYS = (0, 1, 2)

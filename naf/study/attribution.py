@@ -13,8 +13,8 @@ from sklearn.linear_model import Ridge
 from ..baselines.classifier import Classifier
 from ..data.rows import Array, Rows
 from ..data.split import thin
+from .fitting import Outcome
 from .replication import legitimate_for, paper_split
-from .store import Outcome
 
 # %% ../../nbs/8_study/09_attribution.ipynb #be239294
 def _predict_mixtures(model: Classifier, pool: pd.DataFrame, sources: Array) -> Array:

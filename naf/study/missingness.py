@@ -16,8 +16,7 @@ from ..data.rows import Rows
 from ..data.split import split_rows
 from ..nafnet.groups import MIN_GROUP
 from ..nafnet.model import NAFNet
-from .fitting import capped
-from .store import Outcome
+from .fitting import Outcome, capped
 
 # %% ../../nbs/8_study/06_missingness.ipynb #3abb73c0
 HIDDEN_IN_TRAINING = 0.2

@@ -16,7 +16,7 @@ from ..baselines.classifier import Classifier
 from ..data.rows import Rows
 from ..data.split import split_rows, thin
 from ..evaluation.metrics import alert_metrics
-from .store import Outcome
+from .fitting import Outcome
 
 # %% ../../nbs/8_study/10_mistakes.ipynb #d918fc79
 PROTOCOLS = ("sound protocol", "random split", "balanced test set", "oversampling before the split")

@@ -28,12 +28,20 @@ from ..plus.additive import Additive
 from ..plus.trials import Distilled, DriftAware, EncodedNAFNet, Pretrained, Reweighted, UncertainImputation
 from .adaptation import adapt, stages
 from .attribution import attribute
-from .fitting import SHUFFLES, development_folds, fit_and_score, fit_on_simulated, fit_rolling, fit_shuffled
+from naf.study.fitting import (
+    SHUFFLES,
+    Outcome,
+    development_folds,
+    fit_and_score,
+    fit_on_simulated,
+    fit_rolling,
+    fit_shuffled,
+)
 from .missingness import fit_with_gaps
 from .mistakes import PROTOCOLS, measure_under
 from .replication import PAPER_SIZES, explore_clusters, fit_at_size, fit_experts, legitimate_for, paper_split
 from .settings import Settings
-from .store import Job, Outcome
+from .store import Job
 
 # %% ../../nbs/8_study/11_plan.ipynb #bbd7ccd8
 ABLATIONS: dict[str, dict[str, Any]] = {

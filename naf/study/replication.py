@@ -14,7 +14,7 @@ from ..cascade.clusters import FraudClusters, cluster_profile
 from ..cascade.experts import PAPER_FRAUDS, Cascade
 from ..data.rows import Rows
 from ..data.split import is_timed, split_rows, thin
-from .store import Outcome
+from .fitting import Outcome
 
 # %% ../../nbs/8_study/08_replication.ipynb #4847c5be
 PAPER_SIZES = (5_000, 10_000, 20_000, 50_000, 100_000, 200_000)

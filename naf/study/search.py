@@ -24,7 +24,7 @@ from ..data.table import Table
 from ..detector.catalog import MODELS, with_settings
 from .fitting import fit_and_validate
 from .settings import SIZES
-from .store import Job, Outcome, run_jobs, save_rows
+from .store import Job, load_outcome, run_jobs, save_rows
 
 # %% ../../nbs/8_study/05_search.ipynb #ee8ce3cc
 TRIALS = 12
@@ -51,7 +51,7 @@ def search(
     jobs = [Job("search", name, 0, fit_and_validate, model, options) for (name, _), model in zip(tried, models)]
     with TemporaryDirectory() as scratch:
         save_rows(table.rows, rows_file := Path(scratch, "rows.parquet"))
-        outcomes = map(Outcome.load, run_jobs(jobs, rows_file, store, workers))
+        outcomes = map(load_outcome, run_jobs(jobs, rows_file, store, workers))
     held = split_rows(table.rows).validation
     record = pd.DataFrame(tried, columns=["model", "settings"])
     record["validation_auc"] = [
