@@ -217,9 +217,7 @@ def score(
                 progress.update(len(chunk))
                 yield chunk
 
-    write_table(
-        counted(load(model).score_chunks(file, reasons, unusual, id=given.id, decimal=given.decimal)), out, are_scores
-    )
+    write_table(counted(load(model).score_chunks(file, reasons, unusual, given)), out, are_scores)
     print(*notices(unusual), f"Wrote {totals['rows']:,} scores and {totals['alerts']:,} alerts to {out}", sep="\n")
 
 # %% ../nbs/cli.ipynb #44a62df5

@@ -27,6 +27,10 @@ _USUAL_NAMES = {
 }
 
 
+_OUR_EVENT = "appl|creat|submit|transaction"
+_OTHER_EVENT = "birth|dob|born|expir|due|valid"
+
+
 def find_column(name: str, names: Iterable[str]) -> str:
     """The table's own spelling of the column `name`."""
     spellings = {column_key(own): own for own in names}
@@ -45,11 +49,15 @@ def _with_roles(cells: pd.DataFrame, schema: Schema) -> Schema:
     taken = {schema.label, schema.time, schema.weight, schema.id, *schema.numeric, *schema.categorical, *schema.ignore}
     free = {column_key(name): name for name in cells if name not in taken}
     found = {role: [free[key] for key in keys if key in free] for role, keys in _USUAL_NAMES.items()}
+    some = cells.iloc[:: max(1, len(cells) // 500)]
     dated = [
-        name for name in free.values() if looks_like_dates(clean_text(cells[name].iloc[:: max(1, len(cells) // 500)]))
+        name
+        for key, name in free.items()
+        if not re.search(_OTHER_EVENT, key) and looks_like_dates(clean_text(some[name]))
     ]
-    dated = [name for name in dated if _kind_of(cells[name]) != "an id"]
-    found["time"] += [name for name in dated if len(dated) == 1 and not re.search("birth|dob|born", column_key(name))]
+    dated = [name for name in dated if _kind_of(some[name]) == "dates or times"]
+    likeliest = [name for name in dated if name in found["time"] or re.search(_OUR_EVENT, column_key(name))]
+    found["time"] = [*likeliest, *found["time"], *dated * (len(dated) == 1)]
     if not schema.label and len(found["label"]) != 1:
         seen = (
             f"It could be any of {listing(found['label'])}" if found["label"] else "No column has a usual name for it"
@@ -62,10 +70,13 @@ MAX_CATEGORIES = 10_000
 _INDEX_NAME = r"unnamed:.*|index|level_\d|row(_?(no|num|number))?|#|__index.*|_index_level.*"
 _ID_NAME = r"(.*[_.-])?(id|uuid|guid)|id_.*"
 _SERIAL_NAME = r"(.*_)?(no|nr|num|number|ref|reference|key|code)\.?|.*id"
+_MEASURE_NAME = r"amount|amt|price|salary|income|limit|balance|value|cost|total|score|paid|fee|revenue"
 
 
 def _is_serial(key: str, text: pd.Series) -> bool:
     """Whether a column of whole numbers labels rows instead of measuring them."""
+    if text.str.fullmatch(r"\d{12,}").all():  # card and account numbers, which may repeat
+        return True
     if len(text) < 20 or text.nunique() < 0.98 * len(text) or not text.str.fullmatch(r"\d+(?:\.0)?").all():
         return False
     numbers = text.astype(float)
@@ -85,8 +96,12 @@ def _kind_of(cells: pd.Series) -> str:
         return "empty"
     if re.fullmatch(_INDEX_NAME, key):
         return "a row index"
-    dates = key in _USUAL_NAMES["time"] or looks_like_dates(text)
-    if re.fullmatch(_ID_NAME, key) or (_is_serial(key, text) and (not dates or re.fullmatch(_SERIAL_NAME, key))):
+    about_an_id = (are_truths(text) and text.nunique() == 2) or (key.startswith("id_") and text.nunique() <= 12)
+    if re.fullmatch(_ID_NAME, key) and not about_an_id:
+        return "an id"
+    measure = re.search(_MEASURE_NAME, key) and not re.search("date|time|_at$|_on$", key) and looks_numeric(text).all()
+    dates = key in _USUAL_NAMES["time"] or (not measure and looks_like_dates(text))
+    if not measure and _is_serial(key, text) and (not dates or re.fullmatch(_SERIAL_NAME, key)):
         return "an id"
     if dates:
         return "dates or times"
@@ -125,7 +140,7 @@ def complete_schema(cells: pd.DataFrame, schema: Schema) -> tuple[Schema, dict[s
     schema = schema.changed(**features, id=schema.id or next(unique, None))
     return schema, {name: kind for name, kind in kinds.items() if kind not in features and name != schema.id}
 
-# %% ../../nbs/1_data/08_inference.ipynb #b8e1f461
+# %% ../../nbs/1_data/08_inference.ipynb #0b3b9477
 LEAK_AUC = 0.98
 
 

@@ -91,7 +91,18 @@ def _text_records(path: Path) -> tuple[str, Iterator[list[str]]]:
     sample = "".join(line[:5_000].rstrip("\r\n") + "\n" for line in islice(lines(), 40))
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"]) if sample.strip() else None
     separator = (dialect and dialect.delimiter) or ","
-    return separator, csv.reader(lines(), delimiter=separator, skipinitialspace=True)
+    return separator, _strictly(csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True))
+
+
+def _strictly(records: Iterator[list[str]]) -> Iterator[list[str]]:
+    """`records`, or an error at a stray quote, which would otherwise swallow the rows after it."""
+    row = 1
+    try:
+        for cells in records:
+            yield cells
+            row += 1
+    except csv.Error as error:
+        raise NafError(f"Row {row} has a stray quote or an overlong cell ({error}).") from None
 
 # %% ../../nbs/1_data/06_reading.ipynb #f1fe74a3
 def _sheet_records(path: Path) -> Iterator[list[str]]:
@@ -142,7 +153,9 @@ def _tabulate(records: Iterator[list[str]]) -> Iterator[pd.DataFrame]:
 def _typed_chunks(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     first = 1
     for frame in frames:
-        yield frame.set_axis(_checked_names(frame.columns), axis=1).set_axis(range(first, first + len(frame)))
+        chunk = frame.set_axis(_checked_names(frame.columns), axis=1).set_axis(range(first, first + len(frame)))
+        binary = [name for name, cells in chunk.items() if pd.api.types.infer_dtype(cells) == "bytes"]
+        yield chunk.assign(**{name: chunk[name].map(bytes.hex, na_action="ignore") for name in binary})
         first += len(frame)
 
 

@@ -73,10 +73,10 @@ def looks_numeric(text: pd.Series) -> pd.Series:
     return text.str.fullmatch(f"{_number_pattern('.')}|{_number_pattern(',')}")
 
 
-def decimal_mark(cells: pd.DataFrame, names: Iterable[str]) -> str:
-    """The decimal mark of the numeric columns `names`."""
+def decimal_mark(cells: pd.DataFrame, names: Iterable[str], usual: str = ".") -> str:
+    """The decimal mark of the numeric columns `names`. `usual` is the mark that the user's earlier file had."""
     written, unclear = [name for name in names if not is_typed(cells[name])], []
-    suspect = "[.,]" if cells.attrs.get("separator", ",") != "," else ","
+    suspect = "[.,]" if cells.attrs.get("separator", ",") != "," or usual == "," else ","
     for start in range(0, len(cells), 5_000):
         points = commas = 0
         for name in written:
@@ -110,32 +110,45 @@ def to_numbers(cells: pd.Series, decimal: str = ".", codes: Iterable[str] = ()) 
 
 # %% ../../nbs/1_data/07_values.ipynb #69818d95
 def numbered_dates(text: pd.Series) -> pd.Series | None:
-    """Timestamps, if every cell is a spreadsheet's day number, a Unix time or a yyyymmdd from 2000 to 2040."""
-    if text.empty or not text.str.fullmatch(r"\d{5}(?:\.\d+)?|(?:\d{8}|\d{10})(?:\.0)?").all():
+    """Timestamps, if every cell is a spreadsheet's day number, a Unix time or a yyyymm(dd), from 2000 to 2040."""
+    if text.empty or not text.str.fullmatch(r"\d{5}(?:\.\d+)?|(?:\d{6}|\d{8}|\d{10}|\d{13})(?:\.0)?").all():
         return None
     numbers = text.astype(float)
     if numbers.between(36_526, 51_136).all():
         return pd.to_datetime(numbers, unit="D", origin="1899-12-30")
-    if numbers.between(9.47e8, 2.2e9).all() and np.ptp(numbers) < 3.2e8 and numbers.diff().abs().median() != 1:
-        return pd.to_datetime(numbers, unit="s")
-    dates = pd.to_datetime(text.str[:8], format="%Y%m%d", errors="coerce")
-    return dates if numbers.between(2e7, 2.04e7).all() and dates.notna().all() else None
+    seconds = numbers / (1_000 if numbers.max() > 1e11 else 1)
+    if seconds.between(9.47e8, 2.2e9).all() and np.ptp(seconds) < 3.2e8 and np.ptp(seconds) > 86_400:
+        return pd.to_datetime(seconds, unit="s")
+    days = numbers.where(numbers > 1e6, 100 * numbers + 1).astype("int64")
+    dates = pd.to_datetime(days.astype("str"), format="%Y%m%d", errors="coerce")
+    return dates if days.between(2e7, 2.04e7).all() and dates.notna().all() else None
 
 
 def looks_like_dates(text: pd.Series) -> bool:
     """Whether most cleaned cells have the shape of a date."""
-    if text.nunique() >= 10 and numbered_dates(text.dropna()) is not None:
+    text = text.dropna()
+    if text.nunique() >= 3 and numbered_dates(text) is not None:
         return True
     shapes = (
         r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}[-/][01]\d$|\d\d?[-/.]\d\d?[-/.]\d\d|[01]?\d/\d{4}$",
         r"(?:\d\d?[ -])?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ -]\d\d",
     )
-    return bool(text.dropna().str.match(f"(?:{'|'.join(shapes)})").mean() > 0.5)
+    if not text.str.match(f"(?:{'|'.join(shapes)})").mean() > 0.5:
+        return False
+    with warnings.catch_warnings(action="ignore"):  # about zones and orders, which do not matter here
+        return bool(pd.to_datetime(text[:50], format="mixed", errors="coerce", utc=True).notna().mean() > 0.8)
+
+
+_OTHER_FORMATS = [
+    *("%b %Y", "%B %Y", "%d %b %Y", "%d %B %Y", "%d-%b-%y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%y"),
+    *(f"{day} {clock} %p" for day in ("%d/%m/%Y", "%m/%d/%Y") for clock in ("%I:%M", "%I:%M:%S")),
+]
 
 
 def to_dates(cells: pd.Series, date_format: str | None = None) -> pd.Series:
     """Timestamps as the clock showed them, without a time zone. Every cell must hold one."""
     text = cells.astype("str").str.strip()
+    date_format = None if pd.api.types.infer_dtype(cells) in ("datetime64", "datetime", "date") else date_format
     if not date_format and (dates := numbered_dates(text)) is not None:
         return dates
     formats = [date_format]
@@ -144,8 +157,11 @@ def to_dates(cells: pd.Series, date_format: str | None = None) -> pd.Series:
         first = str(text.iloc[0])
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # it warns when only one order fits
             formats = [guess_datetime_format(first, dayfirst=order) for order in (True, False)]
-        formats = ["ISO8601"] if re.match(r"\d{4}", first) else [*formats, "%b %Y", "%B %Y", "%d %b %Y", "%d %B %Y"]
-    readings = [pd.to_datetime(text, format=form, errors="coerce", utc=True) for form in formats if form]
+        formats = ["ISO8601"] if re.match(r"\d{4}", first) else [*formats, *_OTHER_FORMATS]
+    try:
+        readings = [pd.to_datetime(text, format=form, errors="coerce", utc=True) for form in formats if form]
+    except (ValueError, re.error) as error:
+        raise NafError(f"date_format {date_format!r} is not valid: {error}") from None
     best = min(readings, key=lambda dates: dates.isna().sum())
     hint = "Set date_format in the schema, such as '%d/%m/%Y'."
     refuse(cells, best.isna(), f"is not a date in the column's format. {hint}")

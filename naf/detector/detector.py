@@ -9,6 +9,7 @@ __all__ = ['Policy', 'SetAside', 'Card', 'is_alert', 'Detector', 'notices']
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
@@ -22,7 +23,7 @@ from ..common.text import printable
 from ..data.inference import find_column, usual_column
 from ..data.reading import Source, read_chunks
 from ..data.rows import Array, Rows
-from ..data.schema import Schema, column_key
+from ..data.schema import Schema, column_key, load_schema
 from ..data.table import named_as_in, parse_features, parse_group
 from ..data.values import decimal_mark
 from .reasons import Typical, effects, strongest_reasons
@@ -73,6 +74,7 @@ class Card(BaseModel, frozen=True, extra="forbid"):
     model: str
     seed: int
     table: Schema
+    decimal: str
     policy: Policy
     calibration: Calibration
     thresholds: list[float]
@@ -116,31 +118,44 @@ class Detector:
             )
         return is_alert(score, np.array(self.card.thresholds)[-1 if group is None else group])
 
-    def score(self, source: Source, reasons: int = 0, **roles: str | None) -> pd.DataFrame:
+    def schema_for(self, given: Schema) -> Schema:
+        """The training schema, with what `given` says about how a later file is written."""
+        own = {column_key(name): name for name in self.card.typical}
+        codes = {own[column_key(name)]: codes for name, codes in given.missing.items() if column_key(name) in own}
+        trained = self.card.table
+        return trained.changed(
+            missing=trained.missing | codes, fraud=given.fraud, decimal=given.decimal, date_format=given.date_format
+        )
+
+    def score(
+        self, source: Source, reasons: int = 0, schema: Schema | str | Path | None = None, **roles: str | None
+    ) -> pd.DataFrame:
         """One row for each row of `source`. `attrs['notices']` counts blanks and unseen categories."""
         counts: Counter[tuple[str, str]] = Counter()
-        scores = pd.concat(self.score_chunks(source, reasons, counts, **roles))
+        scores = pd.concat(self.score_chunks(source, reasons, counts, load_schema(schema, **roles)))
         scores.index = source.index if isinstance(source, pd.DataFrame) else pd.RangeIndex(len(scores))
         scores.attrs["notices"] = notices(counts)
         return scores
 
     def score_chunks(
-        self, source: Source, reasons: int, counts: Counter[tuple[str, str]], **roles: str | None
+        self, source: Source, reasons: int, counts: Counter[tuple[str, str]], given: Schema
     ) -> Iterator[pd.DataFrame]:
         """`score`, a chunk at a time. Unusual cells are added to `counts`."""
         if not 0 <= reasons <= 100:
             raise NafError("The number of reasons must be between 0 and 100.")
-        schema, first = self.card.table.changed(decimal=roles.get("decimal")), None
+        schema, first = self.schema_for(given), None
         for cells in read_chunks(source):
             numbers = named_as_in(cells, [*schema.numeric, *schema.categorical])[schema.numeric]
             first = numbers[:2_000] if first is None else first
-            marked = schema.changed(decimal=schema.decimal or decimal_mark(pd.concat([first, numbers]), schema.numeric))
+            marked = schema.changed(
+                decimal=schema.decimal or decimal_mark(pd.concat([first, numbers]), schema.numeric, self.card.decimal)
+            )
             features = parse_features(cells, marked, self.card.categories)
             self.count_unusual(features, counts)
             score = self.probability(features)
             scores = pd.DataFrame({"score": score, "alert": self.alerts(score, parse_group(cells, marked)).astype(int)})
             scores = scores.assign(**self._explained(features, cells, scores.alert.to_numpy(bool), reasons))
-            if name := self._id_column(cells, roles.get("id")):
+            if name := self._id_column(cells, given.id):
                 scores.insert(0, f"id_{name}" if name in scores else name, cells[name].array)
             yield scores
 

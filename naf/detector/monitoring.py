@@ -35,7 +35,7 @@ from ..plus.model import NAFNetPlus
 
 # %% ../../nbs/7_detector/05_monitoring.ipynb #affaf1a9
 def _read_for(detector: Detector, source: Source, given: Schema) -> tuple[Table, list[str]]:
-    cells, trained = pd.concat(read_chunks(source)), detector.card.table
+    cells, trained = pd.concat(read_chunks(source)), detector.schema_for(given)
     own, roles = {column_key(name): name for name in cells}, {}
     for role in ("label", "time", "weight"):
         named, before = getattr(given, role), getattr(trained, role)
@@ -43,13 +43,16 @@ def _read_for(detector: Detector, source: Source, given: Schema) -> tuple[Table,
     spare = [name for name in cells if column_key(name) not in map(column_key, detector.card.typical)]
     if not (label := roles["label"] or usual_column("label", spare)):
         raise NafError(f"The table has no label column {trained.label!r}. Name it with --label.")
-    if not roles["weight"] and "weight" in map(column_key, spare) and "weight" not in map(column_key, trained.ignore):
+    if (
+        not roles["weight"]
+        and "weight" in map(column_key, spare)
+        and "weight" not in map(column_key, trained.ignore + given.ignore)
+    ):
         raise NafError(
-            "The table has a column 'weight' that the model does not know. Pass --weight weight, or remove it."
+            "Is the column 'weight' a row weight? Pass --weight weight, or list it under 'ignore' in a schema."
         )
     schema = trained.model_copy(update=roles | {"label": label, "id": None, "ignore": []})
-    schema = schema.changed(fraud=given.fraud, decimal=given.decimal, date_format=given.date_format)
-    table = parse_table(cells, schema, detector.card.categories)
+    table = parse_table(cells, schema, detector.card.categories, detector.card.decimal)
 
     counts: Counter[tuple[str, str]] = Counter()
     detector.count_unusual(table.rows.features, counts)

@@ -22,8 +22,13 @@ from ..data.reading import read_chunks
 
 # %% ../../nbs/7_detector/07_output.ipynb #5bf9a532
 def are_scores(table: pd.DataFrame) -> bool:
-    """Whether `table` has the columns that scoring writes, and no others."""
-    return bool(re.fullmatch(r"([^\0]*\0)?score\0alert(\0reason_\d+)*(\0pattern)?", "\0".join(table.columns)))
+    """Whether `table` has the columns and the kinds of value that scoring writes, and no others."""
+    if not re.fullmatch(r"([^\0]*\0)?score\0alert(\0reason_\d+)*(\0pattern)?", "\0".join(table.columns)):
+        return False
+    return bool(
+        pd.to_numeric(table.score, errors="coerce").between(0, 1).all()
+        and table.alert.astype(str).isin(["0", "1"]).all()
+    )
 
 
 def _holds(path: Path, is_ours: Callable[[pd.DataFrame], bool]) -> bool:

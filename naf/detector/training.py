@@ -48,9 +48,17 @@ def measured_on(held: Rows, model: Classifier, policy: Policy) -> dict[str, Any]
         raise NafError("Thresholds by group need at least 20 legitimate rows of each group among the rows set aside.")
     calibration = Calibration.fit(held.label, raw, held.weight)
     thresholds = policy.thresholds(held, calibration(raw))
-    recall = alert_metrics(held.label, is_alert(calibration(raw), np.array(thresholds)[held.group]), held.weight)[
-        "recall"
-    ]
+    alert, top = (
+        is_alert(calibration(raw), np.array(thresholds)[held.group]),
+        np.isclose(raw, raw.max(), rtol=1e-5, atol=0),
+    )
+    if not alert.any() and top.sum() > 1:
+        needed = alert_metrics(held.label, top, held.weight)["fpr" if policy.fpr else "alert_rate"]
+        raise NafError(
+            f"At {policy} the model would never alert: its highest score is tied. A budget of {needed + 0.0005:.3f} "
+            "or more works."
+        )
+    recall = alert_metrics(held.label, alert, held.weight)["recall"]
     summary = SetAside(rows=len(held), frauds=held.frauds, recall=recall)
     return {"policy": policy, "calibration": calibration, "thresholds": thresholds, "set_aside": summary}
 
@@ -98,6 +106,7 @@ def train(
         model=model,
         seed=seed,
         table=schema.model_copy(update={"decimal": None}),
+        decimal=table.decimal,
         categories={name: fitted.features[name].dropna().unique().tolist() for name in schema.categorical},
         **measured_on(held, estimator, policy),
         **described(fitted),

@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['Block', 'Shown', 'Heading', 'Paragraph', 'Grid', 'Picture', 'number', 'with_interval', 'cells_of', 'to_markdown',
-           'markdown_table', 'to_latex', 'write_document']
+           'markdown_table', 'to_latex', 'with_references', 'write_document']
 
 # %% ../../nbs/9_report/11_document.ipynb #3bd73b98
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -147,7 +148,7 @@ _PREAMBLE = """
 
 
 def _typst_table(grid: Grid) -> str:
-    stacked = bool(grid.widths) or grid.cells.shape[1] > 5
+    stacked = bool(grid.widths) or grid.cells.map(len).max().sum() > 125
 
     def cell(text: str) -> str:
         figure, _, note = text.partition("\n")
@@ -174,8 +175,26 @@ def _typst(block: Block) -> str:
     return f"#figure({body}, caption: {typst_text(block.caption)})"
 
 
+def with_references(blocks: list[Block]) -> list[Block]:
+    """`blocks`, with each paragraph pointing to the tables and figures that follow it."""
+    counts, cited, paragraph = Counter[str](), defaultdict(list), -1
+    for index, block in enumerate(blocks):
+        if isinstance(block, Grid | Picture):
+            counts[kind := "Table" if isinstance(block, Grid) else "Figure"] += 1
+            cited[paragraph].append(f"{kind}\u00a0{counts[kind]}")
+        else:
+            paragraph = index
+    return [
+        block._replace(text=f"{block.text.removesuffix('.')} ({', '.join(cited[index])}).")
+        if isinstance(block, Paragraph) and cited[index]
+        else block
+        for index, block in enumerate(blocks)
+    ]
+
+
 def write_document(title: str, blocks: list[Block], folder: Path) -> None:
     """Write `paper.pdf`, `README.md`, the figures and the LaTeX tables."""
+    blocks = with_references(blocks)
     for name in ("figures", "tables"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for block in blocks:
