@@ -34,8 +34,9 @@ study: ready
 	@test -n "$(STUDY)" -a -f "$(SOURCE)" || { echo "Usage: make study STUDY=name SOURCE=file [SIZE=demo]"; exit 2; }
 	@cp params.yaml work/params.saved
 	@trap 'mv work/params.saved params.yaml' EXIT; trap 'exit 130' HUP INT TERM; \
-	python -c 'import sys, yaml; print(yaml.safe_dump(yaml.safe_load(sys.stdin) | dict(zip(("study", "source", "size"), sys.argv[1:]))))' \
-		"$(STUDY)" "$(SOURCE)" "$(SIZE)" < work/params.saved > params.yaml && dvc repro
+	python -c 'import sys, yaml; from naf.common.errors import read_yaml; \
+		print(yaml.safe_dump(read_yaml("work/params.saved") | dict(zip(("study", "source", "size"), sys.argv[1:]))))' \
+		"$(STUDY)" "$(SOURCE)" "$(SIZE)" > params.yaml && dvc repro
 
 lab: .venv/installed
 	jupyter lab nbs/index.ipynb $(LAB_OPTIONS)

@@ -6,6 +6,7 @@
 __all__ = ['Model', 'NafError', 'listing', 'suggestion', 'validated', 'read_yaml']
 
 # %% ../../nbs/0_common/01_errors.ipynb #fba555eb
+import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -50,10 +51,25 @@ def validated(model: type[Model], values: Mapping[str, Any], source: object) -> 
         raise NafError(f"{source}: {key + ': ' if key else ''}{problem}") from None
 
 
+class _AsWritten(yaml.SafeLoader):
+    """Reads numbers, true, false and null as JSON does. PyYAML's own rules make NO false, 010 eight and 1e-3 text."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012  (PyYAML's own class attribute)
+
+
+for _kind, _pattern in {
+    "null": "null|~|",
+    "bool": "[Tt]rue|[Ff]alse",
+    "int": r"-?(0|[1-9]\d*)",
+    "float": r"-?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?",
+}.items():
+    yaml.add_implicit_resolver(f"tag:yaml.org,2002:{_kind}", re.compile(f"({_pattern})$"), None, _AsWritten)
+
+
 def read_yaml(path: str | Path) -> dict[str, Any]:
     """The mapping in a YAML or JSON file."""
     try:
-        values = yaml.safe_load(Path(path).read_bytes()) or {}
+        values = yaml.load(Path(path).read_bytes(), _AsWritten) or {}
     except yaml.YAMLError as error:
         raise NafError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(values, dict):

@@ -10,9 +10,9 @@ import re
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, BeforeValidator, model_validator
 
 from ..common.errors import read_yaml, validated
 
@@ -22,12 +22,15 @@ def column_key(name: object) -> str:
     return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", str(name)).strip().casefold())
 
 # %% ../../nbs/1_data/05_schema.ipynb #79754c1a
+_Cell = Annotated[str, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]
+
+
 class Group(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
     """The protected group: rows whose `column` is `at_least` a number, or one of some `values`."""
 
     column: str
     at_least: float | None = None
-    values: list[str] | None = None
+    values: list[_Cell] | None = None
 
     @model_validator(mode="after")
     def _has_one_rule(self) -> Self:
@@ -44,7 +47,7 @@ class Schema(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True)
     """The roles and types of a table's columns. `docs/tables.md` explains each key."""
 
     label: str | None = None
-    fraud: str | None = None
+    fraud: _Cell | None = None
     time: str | None = None
     weight: str | None = None
     id: str | None = None

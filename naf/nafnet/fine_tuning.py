@@ -20,7 +20,7 @@ from ..data.split import require_both_classes
 Tunable = TypeVar("Tunable", bound=NetworkClassifier)
 
 
-def fine_tuned(model: Tunable, rows: Rows, rate: float = 0.2, decay: float = 0.005, passes: int = 3) -> Tunable:
+def fine_tuned(model: Tunable, rows: Rows, rate: float = 0.03, decay: float = 0.005, passes: int = 3) -> Tunable:
     """A copy of `model` after `passes` over `rows`. `rate` is the paper's eta_0 and `decay` its gamma."""
     model = deepcopy(model)
     network = model.network_

@@ -82,7 +82,7 @@ def _rows_once(path: Path, data_hash: str) -> Rows:
 
 
 def _run(job: Job, rows_file: Path, data_hash: str, path: Path) -> None:
-    rows, started, threads = _rows_once(rows_file, data_hash), time.perf_counter(), torch.get_num_threads()
+    rows, started, threads = _rows_once(rows_file, data_hash), time.process_time(), torch.get_num_threads()
     with threadpool_limits(1):
         torch.set_num_threads(1)
         try:
@@ -91,7 +91,7 @@ def _run(job: Job, rows_file: Path, data_hash: str, path: Path) -> None:
             raise NafError(f"{job.name} in the {job.experiment} experiment: {error}") from None
         finally:
             torch.set_num_threads(threads)
-    outcome.seconds = time.perf_counter() - started
+    outcome.seconds = time.process_time() - started
     save_outcome(outcome, path)
 
 
