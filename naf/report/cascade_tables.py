@@ -29,6 +29,12 @@ CLAIMED = {"recall": 0.8431, "accuracy": 0.8226}
 _SHOWN = ("accuracy", "recall", "fpr", "fnr", "fpr_plus_fnr")
 
 
+def _fpr_budget(bootstrap: Bootstrap, alert: Array) -> Array:
+    """The FPR of `alert` and half a row more, so that rounding cannot put those same alerts over it."""
+    weight = bootstrap.rows.weight[bootstrap.rows.label == 0]
+    return np.asarray(bootstrap.alerts(alert)["fpr"] + weight.min() / weight.sum() / 2)
+
+
 def replication(results: Results) -> Findings:
     """The paper's Table 1, its readings, and the controls."""
     training, test = paper_split(results.rows)
@@ -38,7 +44,7 @@ def replication(results: Results) -> Findings:
         for name in results.names("sizes")
     }
     published = [one.scores["experts"] for one in results.outcomes("experts", "as published")]
-    budgets = [bootstrap.alerts(experts.max(axis=1) > 0.5)["fpr"] for experts in published]
+    budgets = [_fpr_budget(bootstrap, experts.max(axis=1) > 0.5) for experts in published]
 
     def measured(scores: list[Array]) -> Estimates:
         """At 0.5, and at the FPR that the published cascade has in the same seed and replicate."""
@@ -48,7 +54,7 @@ def replication(results: Results) -> Findings:
 
     variants = {
         name: measured([one.scores["experts"].max(axis=1) for one in results.outcomes("experts", name)])
-        for name in results.names("experts")
+        for name in sorted(results.names("experts"), key=lambda name: name.endswith(" experts"))
     }
     variants["ensemble rule"] = measured([ensemble_score(experts) for experts in published])
     if forests := results.outcomes("sizes", "random-forest 10000"):

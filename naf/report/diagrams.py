@@ -15,7 +15,8 @@ from matplotlib.patches import FancyBboxPatch
 def _flow(boxes: Mapping[str, tuple[float, float, str]], arrows: Iterable[str], rows: int) -> Figure:
     """Boxes on a grid, by key. An arrow 'ab' runs from box a to box b. Keys in capitals are trained parts."""
     columns = max(x for x, _, _ in boxes.values()) + 1
-    figure = Figure(figsize=(6.3, 0.56 * rows), layout="none")
+    figure = Figure(figsize=(6.3, 0.56 * rows))
+    figure.set_layout_engine("none")
     axis = figure.add_axes((0, 0, 1, 1), xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
     axis.set_axis_off()
     patches = {}

@@ -58,7 +58,7 @@ def comparison_figure(numbers: Numbers) -> Figure:
 
 def curves_figure(numbers: Numbers) -> Figure:
     """ROC and precision-recall curves, with each model's frozen operating point."""
-    figure, (roc, precision) = _panels(2, 3.3)
+    figure, (roc, precision) = _panels(2, 3.4)
     points = numbers.tables["comparison"].set_index("model")
     for name, curve in numbers.tables["curves"].groupby("model", sort=False):
         style = line_of(name) | {"linewidth": 1.3 if name in HEADLINE else 0.7}
@@ -70,7 +70,7 @@ def curves_figure(numbers: Numbers) -> Figure:
     roc.set(xscale="log", xlabel="False positive rate (log scale)", ylabel="Recall", xlim=(0.001, 1), ylim=(0, 1))
     roc.set_xticks([0.001, 0.01, 0.1, 1], ["0.1%", "1%", "10%", "100%"])
     precision.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, None))
-    _legend(figure, roc)
+    _legend(figure, roc, columns=4)
     return figure
 
 
@@ -138,7 +138,7 @@ def clusters_figure(numbers: Numbers) -> Figure:
     for (scaling, own), marker in zip(numbers.tables["cluster_curves"].groupby("scaling"), "os"):
         elbow.plot(own.k, own.inertia, marker=marker, label=scaling)
         silhouette.errorbar(own.k, own.silhouette, _bars(own, "silhouette"), marker=marker)
-    for axis, title in ((elbow, "Inertia, relative to k = 1"), (silhouette, "Mean silhouette")):
+    for axis, title in ((elbow, "Relative inertia"), (silhouette, "Mean silhouette")):
         axis.axvline(3, color=GREY, linewidth=0.6)
         axis.set(xlabel="Clusters, k", ylabel=title, ylim=(0, None))
     _legend(figure, elbow)

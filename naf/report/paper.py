@@ -19,9 +19,9 @@ from ..common.files import atomic_folder, own_files
 from ..common.text import write_csv
 from . import diagrams, sections
 from .claims import NOT_TESTABLE
-from .document import Block, Heading, Paragraph, Picture, Shown, number, write_document
+from .document import Block, Heading, Paragraph, Picture, Shown, joined, number, write_document
 from .evaluation import Numbers, evaluate_study
-from .wording import Writer, joined
+from .wording import Writer
 from ..study.running import prepare, train
 from ..study.search import TRIALS
 from ..study.settings import Settings
@@ -30,8 +30,9 @@ from ..study.settings import Settings
 def _tally(write: Writer, paper: str) -> str:
     verdicts = write.tables["claims"].query("paper == @paper").verdict
     kinds = ("supported", "contradicted", "inconclusive", NOT_TESTABLE)
-    counts = [f"{(verdicts == kind).sum()} {'is' if (verdicts == kind).sum() == 1 else 'are'} {kind}" for kind in kinds]
-    return f"{len(verdicts)} claims, {joined(counts)}"
+    counts = {kind: (verdicts == kind).sum() for kind in kinds}
+    phrases = [f"{count or 'none'} {'are' if count > 1 else 'is'} {kind}" for kind, count in counts.items()]
+    return f"{len(verdicts)} claims, {joined(phrases)}"
 
 
 def abstract(write: Writer) -> Iterator[Block]:
@@ -167,7 +168,8 @@ def claims_section(write: Writer) -> Iterator[Block]:
     yield Heading("Claims")
     yield Paragraph(
         "Each claim has one margin, which is positive if the claim holds. Against several rivals it must beat them "
-        "all, and the least favourable one is shown. P-values come from the bootstrap standard error, with Holm's "
+        "all. Small print gives where the paper makes the claim, and the least favourable rival. "
+        "P-values come from the bootstrap standard error, with Holm's "
         "correction [5] within each paper. A verdict needs an adjusted p below 0.05 and an interval that excludes "
         "zero; inconclusive does not mean false. NAFNet's paper does not name its data, so other data can test its "
         "comparisons but cannot refute its figures. The cascade's figures need all of BAF Base."

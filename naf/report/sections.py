@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 from . import figures
 from .cascade_tables import CLAIMED
-from .document import Block, Heading, Paragraph, Shown, number, with_interval
-from .wording import Writer, joined, stands
+from .document import Block, Heading, Paragraph, Shown, joined, number, with_interval
+from .wording import Writer, stands
 
 # %% ../../nbs/9_report/13_sections.ipynb #8a115962
 _AUC, _RECALL, _FPR = ("ROC AUC", ".3f"), ("Recall", ".3f"), ("FPR", ".3f")
@@ -24,7 +24,7 @@ def comparison_section(write: Writer) -> Iterator[Block]:
     yield Heading("Results: all models")
     yield Paragraph(
         f"The highest AUC is that of {best.model}, {with_interval(best, 'roc_auc')}. Intervals of single models "
-        "overlap widely because they share the same test rows; paired differences are sharper. "
+        "include the luck of the test rows, which all models share, so paired differences are sharper. "
         f"{write.against_lightgbm('nafnet')} As a control, LightGBM fitted on 20 shuffles of the training labels has "
         f"a mean AUC of {with_interval(control, 'roc_auc')}, which {at_chance} chance."
     )
@@ -63,7 +63,10 @@ def comparison_section(write: Writer) -> Iterator[Block]:
         figures.curves_figure,
     )
     yield write.picture(
-        "training", "Training curves, one line for each seed. Dots mark the epochs kept.", figures.training_figure
+        "training",
+        "Training curves, one line for each seed. Dots mark the epochs kept. "
+        "NAFNet's training loss includes its penalty.",
+        figures.training_figure,
     )
 
 # %% ../../nbs/9_report/13_sections.ipynb #f518bc1f
@@ -141,7 +144,8 @@ def nafnet_section(write: Writer) -> Iterator[Block]:
 def cascade_section(write: Writer) -> Iterator[Block]:
     sizes, variants = write.tables["cascade_sizes"], write.rows("cascade_variants")
     cascade, absent = variants["as published"], [f"{size:,}" for size in sizes.paper_size[~sizes.available].unique()]
-    errors = {"accuracy": ("Accuracy", ".3f"), "recall": _RECALL, "fpr": _FPR, "fpr_plus_fnr": ("FPR + FNR", ".3f")}
+    errors = {"accuracy": ("Accuracy", ".3f"), "recall": _RECALL, "fpr": _FPR}
+    both = {"fpr_plus_fnr": ("FPR + FNR", ".3f")}
     yield Heading("Results: the cascade's experiments")
     yield Paragraph(
         "This section uses the cascade paper's split, with the last period alone as the test, and raw probabilities "
@@ -159,6 +163,7 @@ def cascade_section(write: Writer) -> Iterator[Block]:
         "legitimate": ("Legitimate rows", ",.0f"),
         **errors,
         "fnr": ("FNR", ".3f"),
+        **both,
     }
     yield write.grid(
         "cascade_sizes", "The cascade paper's Table 1. Intervals are in tables/cascade_sizes.csv.", columns, shown
@@ -176,7 +181,7 @@ def cascade_section(write: Writer) -> Iterator[Block]:
     yield write.grid(
         "cascade_variants",
         "Readings of the cascade, other experts, and controls.",
-        {"variant": "Variant", **errors, "recall_at_fpr": ("Recall at equal FPR", ".3f")},
+        {"variant": "Variant", **errors, **both, "recall_at_fpr": ("Recall at equal FPR", ".3f")},
     )
     orders = {
         "decisions_changed": ("Decisions changed", ".0f"),
@@ -225,10 +230,15 @@ def _clusters_and_explanations(write: Writer) -> Iterator[Block]:
 # %% ../../nbs/9_report/13_sections.ipynb #73268eb6
 def plus_section(write: Writer) -> Iterator[Block]:
     own, large = (row for _, row in write.tables["network"].iterrows())
+    gained, targets = write.tables["gains"].groupby("model").roc_auc.min(), {"nafnet-plus": 0.002, "blend": 0.003}
+    reached = [
+        f"{name} {'meets' if gained[name] >= target else 'misses'} its target of {target:+}"
+        for name, target in targets.items()
+    ]
     yield Heading("Results: nafnet-plus and blend")
     yield Paragraph(
         f"{write.against_lightgbm('nafnet-plus')} {write.against_lightgbm('blend')} These are the test rows, and only "
-        "they can support the word “beats”."
+        f"they can support the word “beats”. By its point estimate, {joined(reached)}."
     )
     gains = {"roc_auc": ("AUC difference", "+.4f"), "recall_at_fpr": ("Recall difference", "+.3f")}
     yield write.grid("gains", "Paired differences on the test rows.", {"model": "Model", "rival": "Against", **gains})
@@ -247,7 +257,9 @@ def plus_section(write: Writer) -> Iterator[Block]:
     yield Paragraph(
         "nafnet-plus keeps its network only if it gains two standard errors of validation AUC. Here it did in "
         f"{own.kept} seeds, and the whole is {stands(own, 'gain')} the additive path. On {large.data}, which hold a "
-        f"planted interaction, it did in {large.kept}, and the whole is {stands(large, 'gain')} the path.",
+        f"planted interaction, it did in {large.kept}, and the whole is {stands(large, 'gain')} the path."
+        + " So in this study nafnet-plus is its additive path alone."
+        * own.kept.startswith("0 "),
         "Does the network add anything?",
     )
     columns = {"path": ("Additive path", ".4f"), "plus": ("nafnet-plus", ".4f"), "gain": ("Difference", "+.4f")}
