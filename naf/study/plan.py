@@ -67,7 +67,7 @@ FAMILIES: dict[str, Callable[[], Classifier]] = {
     "svm": partial(SVM, missing="code"),
     "logistic": partial(Logistic, missing="code"),
 }
-UNCAPPED = ("lightgbm", "lightgbm-reference", "xgboost", "nafnet-plus", "blend")
+UNCAPPED = ("lightgbm", "lightgbm-reference", "nafnet-plus", "blend")
 PENALTIES = (0.03, 0.1, 1.0)
 
 # %% ../../nbs/8_study/11_plan.ipynb #5297d30d
@@ -224,14 +224,15 @@ EXPERIMENTS: Sequence[Callable[[Maker], Iterator[Job]]] = (
 
 
 def plan(rows: Rows, schema: Schema, settings: Settings) -> list[Job]:
-    """Every job of a study. The costly step-by-step table gets half of the seeds."""
+    """Every job of a study. The costly step-by-step table gets half of the seeds, or one on a large table."""
     for name, chosen in settings.models.items():
         make_model(name, **chosen)
     jobs: list[Job] = []
+    developed = 1 if len(rows) > 100_000 else len(settings.seeds) // 2
     for index, seed in enumerate(settings.seeds):
         make = Maker(rows, schema, settings, seed)
         jobs += [job for experiment in EXPERIMENTS for job in experiment(make)]
-        jobs += plus_experiments(make, develop=index < len(settings.seeds) // 2)
+        jobs += plus_experiments(make, develop=index < developed)
     for seed in range(settings.seed, settings.seed + SHUFFLES):
         jobs.append(
             Job("control", "shuffled labels", seed, fit_shuffled, LightGBM(100, random_state=seed), {"cap": make.cap()})
