@@ -250,8 +250,8 @@ def plus_section(write: Writer) -> Iterator[Block]:
         }
         caption = (
             "Step by step, by rolling origin before the test periods. Optimistic: on the BAF sample these folds "
-            "guided the design, and the last one chose the baselines' settings. A step with “+” adds to the one "
-            "above; a step with “with” changes nafnet-plus."
+            "guided the design, and the last one chose the baselines' settings. An “add” step builds on the one "
+            "above; a “with” step changes nafnet-plus."
         )
         yield write.grid("development", caption, {"step": "Step", **columns})
     yield Paragraph(
