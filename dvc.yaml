@@ -1,5 +1,5 @@
 vars:
-  - papermill: papermill --no-progress-bar --log-level WARNING --stdout-file -
+  - papermill: python nbs/stages/run.py
 
 stages:
   export:
@@ -17,7 +17,7 @@ stages:
 
   prepare:
     desc: Validate the raw file.
-    cmd: mkdir -p work/${study} && ${papermill} nbs/stages/prepare.ipynb work/${study}/prepare.ipynb
+    cmd: ${papermill} nbs/stages/prepare.ipynb work/${study}/prepare.ipynb
     deps:
       - ${source}
       - nbs/stages/prepare.ipynb

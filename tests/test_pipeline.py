@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -51,3 +52,13 @@ def test_naf_study_gives_the_pipelines_metrics(naf, tmp_path):
     captions = re.findall(r"^\*\*Table .*|^\*\*Figure (?![123]\.).*", readme, re.MULTILINE)
     assert len(captions) > 25 and all("simulated data" in caption for caption in captions)
     assert "| supported |" not in readme and "| contradicted |" not in readme
+
+
+def test_a_stage_reports_bad_input_in_one_line(tmp_path):
+    shutil.copy(ROOT / "settings.ini", tmp_path)
+    (tmp_path / "params.yaml").write_text("sede: 1")
+    command = [sys.executable, ROOT / "nbs/stages/run.py", ROOT / "nbs/stages/prepare.ipynb", "executed.ipynb"]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(command, cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1 and line.endswith("unknown setting 'sede'. Did you mean 'seed'?")

@@ -1,0 +1,27 @@
+"""Runs a stage's notebook with papermill: run.py NOTEBOOK EXECUTED_COPY.
+
+Unlike papermill's own command, it reports bad input in one line, and talks to the kernel through private local sockets.
+"""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import papermill
+from traitlets.config import Config
+
+
+def run(notebook: Path, executed: Path) -> None:
+    executed.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory() as sockets:
+        config = Config(KernelManager={"transport": "ipc", "ip": f"{sockets}/kernel"})
+        try:
+            papermill.execute_notebook(notebook, executed, progress_bar=False, stdout_file=sys.stdout, config=config)
+        except papermill.PapermillExecutionError as error:
+            if error.ename != "NafError":
+                raise
+            sys.exit(f"Error: {error.evalue}")
+
+
+if __name__ == "__main__":
+    run(*map(Path, sys.argv[1:]))
