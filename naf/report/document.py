@@ -9,6 +9,7 @@ __all__ = ['Block', 'Shown', 'Heading', 'Paragraph', 'Grid', 'Picture', 'number'
 # %% ../../nbs/9_report/11_document.ipynb #3bd73b98
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -182,17 +183,23 @@ def _typst(block: Block) -> str:
     return f"#figure({body}, caption: {typst_text(block.caption)})"
 
 
+def _run_of(kind: str, numbers: list[int]) -> str:
+    first, last = numbers[0], numbers[-1]
+    return f"{kind}\u00a0{first}" if first == last else f"{kind}s\u00a0{first} {'to' if numbers[2:] else 'and'} {last}"
+
+
 def with_references(blocks: list[Block]) -> list[Block]:
     """`blocks`, with each paragraph pointing to the tables and figures that follow it."""
-    counts, cited, paragraph = Counter[str](), defaultdict(list), -1
+    counts, paragraph = Counter[str](), -1
+    cited: dict[int, dict[str, list[int]]] = defaultdict(dict)
     for index, block in enumerate(blocks):
         if isinstance(block, Grid | Picture):
             counts[kind := "Table" if isinstance(block, Grid) else "Figure"] += 1
-            cited[paragraph].append(f"{kind}\u00a0{counts[kind]}")
+            cited[paragraph].setdefault(kind, []).append(counts[kind])
         else:
             paragraph = index
     return [
-        block._replace(text=f"{block.text} See {joined(cited[index])}.")
+        block._replace(text=f"{block.text} See {joined(starmap(_run_of, cited[index].items()))}.")
         if isinstance(block, Paragraph) and cited[index]
         else block
         for index, block in enumerate(blocks)

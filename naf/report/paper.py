@@ -31,7 +31,8 @@ def _tally(write: Writer, paper: str) -> str:
     verdicts = write.tables["claims"].query("paper == @paper").verdict
     kinds = ("supported", "contradicted", "inconclusive", NOT_TESTABLE)
     counts = {kind: (verdicts == kind).sum() for kind in kinds}
-    phrases = [f"{count or 'none'} {'are' if count > 1 else 'is'} {kind}" for kind, count in counts.items()]
+    said = {kind: count for kind, count in counts.items() if count or kind in kinds[:2]}
+    phrases = [f"{count or 'none'} {'are' if count > 1 else 'is'} {kind}" for kind, count in said.items()]
     return f"{len(verdicts)} claims, {joined(phrases)}"
 
 
@@ -46,6 +47,7 @@ def abstract(write: Writer) -> Iterator[Block]:
         "verdict."
         if write.simulated
         else f"Of NAFNet's {_tally(write, 'NAFNet')}. Of the cascade's {_tally(write, 'Cascade')}."
+        + " The demo size shortens every model, so these verdicts are only a preview." * (write.settings.size == "demo")
     )
     yield Heading("Abstract", numbered=False)
     yield Paragraph(
