@@ -7,6 +7,7 @@ __all__ = ['Block', 'Shown', 'Heading', 'Paragraph', 'Grid', 'Picture', 'number'
            'to_markdown', 'markdown_table', 'to_latex', 'with_references', 'write_document']
 
 # %% ../../nbs/9_report/11_document.ipynb #3bd73b98
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from itertools import starmap
@@ -137,7 +138,7 @@ def to_latex(grid: Grid) -> str:
 # %% ../../nbs/9_report/11_document.ipynb #4d9df156
 _PREAMBLE = """
 #set document(title: paper-title, date: none)
-#set page(paper: "a4", margin: (x: 2.4cm, y: 2.2cm), numbering: "1")
+#set page(paper: "a4", margin: (x: 2.4cm, y: 2cm), numbering: "1")
 #set text(font: "Libertinus Serif", size: 10pt, lang: "en")
 #set par(justify: true)
 #set heading(numbering: "1")
@@ -174,13 +175,17 @@ def _typst_table(grid: Grid) -> str:
     return f"table(columns: {grid.widths or count}, align: ({align}), {rules})"
 
 
+def _prose(text: str) -> str:
+    return typst_text(re.sub(r"(?<=\w)'", "’", text))
+
+
 def _typst(block: Block) -> str:
     if isinstance(block, Heading):
-        return f"#heading({'' if block.numbered else 'numbering: none, '}{typst_text(block.text)})"
+        return f"#heading({'' if block.numbered else 'numbering: none, '}{_prose(block.text)})"
     if isinstance(block, Paragraph):
-        return (f"#strong({typst_text(block.lead)}) " if block.lead else "") + f"#{typst_text(block.text)}"
+        return (f"#strong({typst_text(block.lead)}) " if block.lead else "") + f"#{_prose(block.text)}"
     body = _typst_table(block) if isinstance(block, Grid) else f'image("figures/{block.name}.svg", width: 100%)'
-    return f"#figure({body}, caption: {typst_text(block.caption)})"
+    return f"#figure({body}, caption: {_prose(block.caption)})"
 
 
 def _run_of(kind: str, numbers: list[int]) -> str:

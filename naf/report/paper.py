@@ -55,6 +55,8 @@ def abstract(write: Writer) -> Iterator[Block]:
         f"experts [2], and run their experiments on {write.data} ({write.provenance.rows:,} rows). {verdicts} We add "
         "nafnet-plus, an additive model with a residual network, and a blend of it with boosted trees. The shares of "
         f"frauds caught at {write.budget} are: {joined(recalls)}. {write.against_lightgbm('nafnet-plus')}"
+        + " The full million rows of BAF have not been run."
+        * (write.provenance.kind == "sample")
     )
 
 # %% ../../nbs/9_report/14_paper.ipynb #cf122d8c
@@ -204,18 +206,17 @@ _SAMPLE_LIMITS = (
     ),
     (
         "Exploratory trials looked at the sample's months 6 and 7 before the design was fixed, and the settings of "
-        "lightgbm-reference date from then."
+        "lightgbm-reference date from then. The fine-tuning rate was chosen on months 3 to 5, and its experiment "
+        "scores months 4 to 7."
     ),
     (
         "The sample was not compared with Kaggle's file. Rows that several sources share agree in every cell, and "
-        "the weighted means of 17 features are within about two standard errors of the full set's."
-    ),
-    (
+        "the weighted means of 17 features are within about two standard errors of the full set's. "
         "The legitimate rows of months 6 and 7 come from an unlabelled file from which known frauds were removed. Of "
         "these, 463 are only presumed legitimate, and about 4 are probably frauds. Another 759 fraud labels were "
-        "recovered from a seeded split."
+        "recovered from a seeded split. Some frauds come from a source that rounded its numbers; models see single "
+        "precision, which removes that trace."
     ),
-    "Some frauds come from a source that rounded its numbers. Models see single precision, which removes that trace.",
 )
 
 

@@ -89,7 +89,10 @@ def nafnet_section(write: Writer) -> Iterator[Block]:
         f"Against the full network, by paired AUC before any correction: {changes('ablations')}.", "Ablations."
     )
     yield write.grid(
-        "ablations", "NAFNet's ablations (its Table 2) and three further variants.", {"model": "Variant", **columns}
+        "ablations",
+        "NAFNet's Table 2, without attention (NoAtt), cross-view terms (NoXView) or the learnable imputer (NoImp), "
+        "and three further variants.",
+        {"model": "Variant", **columns},
     )
     yield Paragraph(
         "Voting and stacking combine logistic regression, a forest, XGBoost and LightGBM; the hybrid is LightGBM on "
@@ -254,12 +257,15 @@ def plus_section(write: Writer) -> Iterator[Block]:
             "above; a “with” step changes nafnet-plus."
         )
         yield write.grid("development", caption, {"step": "Step", **columns})
+    whole = (
+        "so in this study it is its additive path alone"
+        if own.kept.startswith("0 ")
+        else f"and the whole is {stands(own, 'gain')} the additive path"
+    )
     yield Paragraph(
         "nafnet-plus keeps its network only if it gains two standard errors of validation AUC. Here it did in "
-        f"{own.kept} seeds, and the whole is {stands(own, 'gain')} the additive path. On {large.data}, which hold a "
-        f"planted interaction, it did in {large.kept}, and the whole is {stands(large, 'gain')} the path."
-        + " So in this study nafnet-plus is its additive path alone."
-        * own.kept.startswith("0 "),
+        f"{own.kept} seeds, {whole}. On {large.data}, which hold a planted interaction, it did in {large.kept}, and "
+        f"the whole is {stands(large, 'gain')} the path.",
         "Does the network add anything?",
     )
     columns = {"path": ("Additive path", ".4f"), "plus": ("nafnet-plus", ".4f"), "gain": ("Difference", "+.4f")}
