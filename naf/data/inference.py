@@ -67,8 +67,10 @@ def _with_roles(cells: pd.DataFrame, schema: Schema) -> Schema:
 
 # %% ../../nbs/1_data/08_inference.ipynb #274bb0dd
 MAX_CATEGORIES = 10_000
-_INDEX_NAME = r"unnamed:.*|index|level_\d|row(_?(no|num|number))?|#|__index.*|_index_level.*"
-_ID_NAME = r"(.*[_.-])?(id|uuid|guid)|id_.*"
+_INDEX_NAME = (
+    r"unnamed:.*|(row_?)?(index|idx)|level_\d|row([_.]?(no|nr|num|number))?|#|__index.*|_index_level.*|\.\.\.\d+"
+)
+_ID_NAME = r"(.*[_.-])?(id|uuid|guid)|id_.*|row[_.]?(id|names?)"
 _SERIAL_NAME = r"(.*_)?(no|nr|num|number|ref|reference|key|code)\.?|.*id"
 _MEASURE_NAME = r"amount|amt|price|salary|income|limit|balance|value|cost|total|score|paid|fee|revenue"
 
