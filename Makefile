@@ -40,7 +40,7 @@ study: ready
 		"$(STUDY)" "$(SOURCE)" "$(SIZE)" > params.yaml && dvc repro
 
 lab: .venv/installed
-	jupyter lab nbs/index.ipynb $(LAB_OPTIONS)
+	jupyter lab --ServerApp.root_dir=. nbs/index.ipynb $(LAB_OPTIONS)
 
 ready: .venv/installed
 	@mkdir -p work
