@@ -39,7 +39,11 @@ study: ready
 		print(yaml.safe_dump(read_yaml("work/params.saved") | dict(zip(("study", "source", "size"), sys.argv[1:]))))' \
 		"$(STUDY)" "$(SOURCE)" "$(SIZE)" > params.yaml && dvc repro
 
+# The override makes links to Markdown pages open rendered.
 lab: .venv/installed
+	@mkdir -p .venv/share/jupyter/lab/settings
+	@echo '{"@jupyterlab/docmanager-extension:plugin": {"defaultViewers": {"markdown": "Markdown Preview"}}}' \
+		> .venv/share/jupyter/lab/settings/overrides.json
 	jupyter lab --ServerApp.root_dir=. nbs/index.ipynb $(LAB_OPTIONS)
 
 ready: .venv/installed
