@@ -47,7 +47,8 @@ def test_outputs_are_small_and_clean(path):
     notebook = nbformat.read(path, 4)
     nbformat.validate(notebook)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert not [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"]
+    assert not [output for output in outputs if output.output_type == "error"]
+    assert not [output for output in outputs if output.get("name") == "stderr" and output.text.strip()]
     text = " ".join(output.get("text") or output.data.get("text/plain", "") for output in outputs)
     assert not re.search(r"/(tmp|home|work|root|Users)/|Warning", text)
     assert path.stat().st_size < 250_000
