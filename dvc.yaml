@@ -87,4 +87,5 @@ stages:
       - naf/common
       - naf/report
     outs:
-      - reports/${study}
+      # Persistent, since DVC would otherwise delete the folder first, with any file that the user has added.
+      - reports/${study}: {cache: false, persist: true}

@@ -201,7 +201,7 @@ def score(
 
     from naf.data.schema import load_schema
     from naf.detector.detector import notices
-    from naf.detector.output import are_scores, write_table
+    from naf.detector.output import write_scores
     from naf.detector.saving import load
 
     if out.exists() and file.exists() and out.samefile(file):
@@ -217,7 +217,7 @@ def score(
                 progress.update(len(chunk))
                 yield chunk
 
-    write_table(counted(load(model).score_chunks(file, reasons, unusual, given)), out, are_scores)
+    write_scores(counted(load(model).score_chunks(file, reasons, unusual, given)), out)
     print(*notices(unusual), f"Wrote {totals['rows']:,} scores and {totals['alerts']:,} alerts to {out}", sep="\n")
 
 # %% ../nbs/cli.ipynb #44a62df5

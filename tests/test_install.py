@@ -1,5 +1,6 @@
 """The package works from a wheel and from a git URL, outside the checkout and without its tools."""
 
+import json
 import shutil
 import sys
 
@@ -17,6 +18,9 @@ def test_a_clean_environment(tmp_path):
     run(sys.executable, "-m", "venv", tmp_path / "env")
     pip, naf = tmp_path / "env/bin/pip", tmp_path / "env/bin/naf"
     shutil.copytree(ROOT / "work/store", tmp_path / "store")
+    jobs = pd.DataFrame(json.loads((ROOT / "work/demo/scores/index.json").read_text())["jobs"]).query("seed == 0")
+    for file in set(jobs[(jobs.experiment == "comparison") | ~jobs.experiment.duplicated()].file):
+        (tmp_path / "store" / file).unlink()  # so every model, and a fit of each experiment, runs in the clean install
 
     for number, source in enumerate([next(tmp_path.glob("naf-*.whl")), f"git+{ROOT.as_uri()}"]):
         run(pip, "uninstall", "--yes", "naf")

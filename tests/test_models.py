@@ -23,6 +23,7 @@ SINGLE_PRECISION = {
 
 def small(name, **settings):
     short = {"trees": 20, "epochs": 2, "width": 8, "members": 2, "expert": RandomForest(5), "device": "cpu"}
+    short["evidence"] = -1e9  # so that nafnet-plus keeps its network
     return with_settings(MODELS[name].make(), **short | settings)
 
 

@@ -33,9 +33,11 @@ def test_only_what_changed_runs_again(tmp_path):
 
     assert repro()[0] == []
 
+    (copy / "reports/demo/notes.txt").write_text("mine")
     edit(copy / "nbs/9_report/10_figures.ipynb", '"Epoch"', '"Pass over the rows"')
     assert repro()[0] == ["export", "report"]
     assert "Pass over the rows" in (copy / "reports/demo/figures/training.svg").read_text()
+    assert (copy / "reports/demo/notes.txt").read_text() == "mine"
 
     edit(copy / "nbs/4_nafnet/10_hybrid.ipynb", "[features, embedding]", "[features, embedding.round()]")
     stages, output = repro()

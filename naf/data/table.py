@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..common.errors import NafError, listing
 from ..common.text import printable
-from .inference import complete_schema, refuse_leaks
+from .inference import complete_schema, refuse_leaks, year_column
 from .reading import Source, read_chunks
 from .rows import Array, Rows
 from .schema import Schema, column_key, load_schema
@@ -25,6 +25,7 @@ from naf.data.values import (
     category_keys,
     clean_text,
     decimal_mark,
+    is_typed,
     looks_numeric,
     numbered_dates,
     refuse,
@@ -101,20 +102,41 @@ def parse_group(cells: pd.DataFrame, schema: Schema) -> Array | None:
     return np.where(keys.isna(), -1, keys.isin(category_keys(pd.Series(group.values))))
 
 
-def _periods(cells: pd.Series, schema: Schema, decimal: str) -> tuple[Array, dict[int, str]]:
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+
+def _periods(cells: pd.Series, years: pd.Series | None, schema: Schema, decimal: str) -> tuple[Array, list[str]]:
     """Each row's period, counted from 0, and the periods' names."""
+    if not is_typed(cells) and clean_text(cells[:1_000]).str.fullmatch(f"(?:{'|'.join(_MONTHS)})[a-z]*").all():
+        cells = clean_text(cells).str[:3].map({month: number for number, month in enumerate(_MONTHS, 1)})
     text = clean_text(cells.iloc[:: max(1, len(cells) // 1_000)])
     if not schema.date_format and looks_numeric(text).mean() > 0.5 and numbered_dates(text) is None:
         times = pd.Series(to_numbers(cells, decimal))
         refuse(cells, times.isna(), "is not a period.")
+        if years is not None and (year := pd.Series(to_numbers(years, decimal))).nunique() > 1:
+            refuse(years, year.isna(), "is not a year.")
+            period, pairs = pd.MultiIndex.from_arrays([year, times]).factorize(sort=True)
+            return period, [f"{first:g}-{second:02g}" for first, second in pairs]
         if many := times.nunique() > 60:
             times = times.groupby((times.rank(method="min") - 1) * 8 // len(times)).transform("min")
         period, starts = pd.factorize(times, sort=True)
-        return period, {index: f"{'from ' * many}{start:.12g}" for index, start in enumerate(starts)}
+        return period, [f"{'from ' * many}{start:.12g}" for start in starts]
     dates = to_dates(cells, schema.date_format)
     unit = next((unit for unit in "MW" if dates.dt.to_period(unit).nunique() >= min(4, dates.dt.date.nunique())), "D")
     period, spans = pd.factorize(dates.dt.to_period(unit), sort=True)
-    return period, dict(enumerate(map(str, spans)))
+    return period, list(map(str, spans))
+
+
+def _without_stubs(period: Array, names: list[str]) -> tuple[Array, dict[int, str]]:
+    """Periods at either end with under a quarter of the usual rows join their neighbour, if three periods remain."""
+    sizes = np.bincount(period)
+    first, last = np.flatnonzero(sizes >= np.median(sizes[period]) / 4)[[0, -1]].tolist()
+    if last - first < 2:
+        return period, dict(enumerate(names))
+    kept = names[first : last + 1]
+    kept[0] += " and earlier" * (first > 0)
+    kept[-1] += " and later" * (last < len(names) - 1)
+    return period.clip(first, last) - first, dict(enumerate(kept))
 
 # %% ../../nbs/1_data/09_table.ipynb #c88e09b0
 @dataclass(frozen=True)
@@ -126,6 +148,7 @@ class Table:
     period_names: dict[int, str]
     left_out: dict[str, str]
     decimal: str
+    ids: Array | None
 
     def summary(self) -> str:
         """What was understood, in a few lines for the user."""
@@ -149,15 +172,19 @@ def parse_table(
     cells: pd.DataFrame, schema: Schema, known: dict[str, list[str]] | None = None, usual_decimal: str = "."
 ) -> Table:
     """Labelled cells read under a complete schema."""
-    cells = named_as_in(cells, [name for name in (schema.label, schema.time, schema.weight) if name])
+    cells = named_as_in(cells, [name for name in (schema.label, schema.time, schema.weight, schema.id) if name])
     numeric = [*schema.numeric, *([schema.weight] if schema.weight else [])]
     decimal = schema.decimal or decimal_mark(named_as_in(cells, numeric), numeric, usual_decimal)
     marked = schema.changed(decimal=decimal)
     label = _label(cells[schema.label], schema.fraud)
-    period, names = _periods(cells[schema.time], schema, decimal) if schema.time else (None, {0: "all"})
+    period, names = None, {0: "all"}
+    if schema.time:
+        years = cells.get(year_column(schema.time, cells))
+        period, names = _without_stubs(*_periods(cells[schema.time], years, schema, decimal))
     weight = _weight(cells[schema.weight], decimal) if schema.weight else None
     rows = Rows.of(parse_features(cells, marked, known), label, weight, period, parse_group(cells, marked))
-    return Table(rows, schema, names, {}, decimal)
+    ids = category_keys(cells[schema.id]).to_numpy(object) if schema.id else None
+    return Table(rows, schema, names, {}, decimal, ids)
 
 # %% ../../nbs/1_data/09_table.ipynb #00b42aff
 WEIGHT_NAME = r"((sample|sampling|row|case|survey|instance)_?)?(weights?|wt|wgt)"

@@ -48,7 +48,7 @@ def category_keys(cells: pd.Series) -> pd.Series:
     text = (
         clean_text(cells)
         .str.replace(r"(\w)\.$", r"\1", regex=True)
-        .str.replace(r"^0*(\d+)(?:[.,]0)?$", r"\1", regex=True)
+        .str.replace(r"^(-?)0*(\d+)(?:[.,]0)?$", r"\1\2", regex=True)
     )
     return text.replace({word: TRUTHS[word] for word in ("true", "yes", "false", "no")})
 

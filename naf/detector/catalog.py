@@ -8,14 +8,16 @@ __all__ = ['MODELS', 'Entry', 'with_settings', 'make_model']
 # %% ../../nbs/7_detector/01_catalog.ipynb #3e39b151
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_type_hints
+
+from pydantic import ConfigDict, create_model
 
 from ..baselines.classifier import Classifier
 from ..baselines.linear import SVM, Logistic, Splines
 from ..baselines.networks import MLP, TabM
 from ..baselines.trees import LightGBM, RandomForest, XGBoost
 from ..cascade.experts import Cascade, ClusterEnsemble
-from ..common.errors import NafError, suggestion
+from ..common.errors import NafError, suggestion, validated
 from ..nafnet.model import NAFNet
 from ..plus.blend import Blend
 from ..plus.model import NAFNetPlus
@@ -113,4 +115,7 @@ def make_model(name: str, seed: int = 0, views: dict[str, list[str]] | None = No
     model = with_settings(MODELS[name].make(**MODELS[name].settings), random_state=seed, views=views)
     for setting in settings.keys() - model.get_params().keys():
         raise NafError(f"The model {name} has no setting {setting!r}. {suggestion(setting, model.get_params())}")
-    return with_settings(model, **settings)
+    types = get_type_hints(type(model))
+    fields: dict[str, Any] = {setting: (types.get(setting, Any), ...) for setting in settings}
+    checked = create_model("Settings", __config__=ConfigDict(arbitrary_types_allowed=True), **fields)
+    return with_settings(model, **dict(validated(checked, settings, f"The settings of {name}")))

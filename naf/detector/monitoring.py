@@ -21,7 +21,7 @@ from ..common.errors import NafError, validated
 from ..common.text import printable
 from ..data.inference import find_column, usual_column
 from ..data.reading import Source, read_chunks
-from ..data.rows import Rows
+from ..data.rows import Array, Rows
 from ..data.schema import Schema, column_key, load_schema
 from ..data.split import require_both_classes, set_aside
 from ..data.table import Table, parse_table
@@ -37,7 +37,7 @@ from ..plus.model import NAFNetPlus
 def _read_for(detector: Detector, source: Source, given: Schema) -> tuple[Table, list[str]]:
     cells, trained = pd.concat(read_chunks(source)), detector.schema_for(given)
     own, roles = {column_key(name): name for name in cells}, {}
-    for role in ("label", "time", "weight"):
+    for role in ("label", "time", "weight", "id"):
         named, before = getattr(given, role), getattr(trained, role)
         roles[role] = find_column(named, cells) if named else own.get(column_key(before or "\0"))
     spare = [name for name in cells if column_key(name) not in map(column_key, detector.card.typical)]
@@ -51,7 +51,7 @@ def _read_for(detector: Detector, source: Source, given: Schema) -> tuple[Table,
         raise NafError(
             "Is the column 'weight' a row weight? Pass --weight weight, or list it under 'ignore' in a schema."
         )
-    schema = trained.model_copy(update=roles | {"label": label, "id": None, "ignore": []})
+    schema = trained.model_copy(update=roles | {"label": label, "ignore": []})
     table = parse_table(cells, schema, detector.card.categories, detector.card.decimal)
 
     counts: Counter[tuple[str, str]] = Counter()
@@ -59,7 +59,17 @@ def _read_for(detector: Detector, source: Source, given: Schema) -> tuple[Table,
     lines = notices(counts)
     if trained.weight and not schema.weight:
         lines.append(f"There is no column {trained.weight!r}, so every row counts once.")
+    if trained.time and not schema.time:
+        lines.append(f"There is no column {trained.time!r}, so the rows have no order in time. Name one with --time.")
+    if not len(detector.learned):
+        lines.append(
+            "Old rows cannot be told from new: many share all their features. Train with --id, or pass new rows only."
+        )
     return table, lines
+
+
+def _seen(detector: Detector, table: Table) -> Array:
+    return np.asarray(np.isin(row_hashes(table), detector.learned).any(axis=0))
 
 # %% ../../nbs/7_detector/05_monitoring.ipynb #21afdbc7
 def _metrics(detector: Detector, rows: Rows) -> dict[str, float]:
@@ -113,7 +123,7 @@ def evaluate(
     remarks.insert(0, f"The budget is {policy}; realised: {'undefined' if np.isnan(realised) else f'{realised:.1%}'}.")
     if detector.card.table.group:
         remarks.insert(1, f"fpr_ratio compares '{detector.card.table.group}' with the rest; 1 is parity.")
-    if seen := np.isin(row_hashes(rows.features), detector.learned).sum():
+    if seen := _seen(detector, table).sum():
         remarks.append(f"The model learned from {seen:,} of these rows, so the figures flatter it.")
     return _assess(detector, rows, metrics, remarks)
 
@@ -143,7 +153,7 @@ def update(
     table, remarks = _read_for(detector, source, load_schema(schema, **roles))
     if card.table.weight and not table.schema.weight:
         remarks.append("The new calibration assumes that this table has the real share of frauds.")
-    seen = np.isin(row_hashes(table.rows.features), detector.learned)
+    seen = _seen(detector, table)
     if seen.any():
         remarks.append(f"{seen.sum():,} rows that the model has already learned from were left out.")
     rows = require_both_classes(table.rows[~seen], "new", 10)
@@ -154,7 +164,9 @@ def update(
     if not np.isfinite(model.fraud_probability(held.features)).all():
         raise NafError("Fine-tuning diverged on these rows. Run naf train on the old and new rows together.")
     renewed = card.model_copy(update=measured_on(held, model, policy) | described(fresh))
-    updated = Detector(model, renewed, np.union1d(detector.learned, telling_hashes(fresh.features)))
+    learned = ~seen
+    learned[~seen] = ~aside
+    updated = Detector(model, renewed, np.union1d(detector.learned, telling_hashes(table, learned)))
     remarks.insert(
         0, f"Learned from {len(fresh):,} rows, and compared on {len(held):,} others, which also set the new threshold."
     )

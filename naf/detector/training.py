@@ -25,33 +25,31 @@ from ..evaluation.calibration import Calibration
 from ..evaluation.drift import Profile
 from ..evaluation.metrics import alert_metrics
 
-# %% ../../nbs/7_detector/04_training.ipynb #cf3a644a
-def row_hashes(features: pd.DataFrame) -> Array:
-    """(rows,) 64-bit hashes of the features, at the precision that models see."""
+# %% ../../nbs/7_detector/04_training.ipynb #a5f85e9a
+def row_hashes(table: Table) -> tuple[Array, Array]:
+    """(rows,) 64-bit hashes of the features, at the precision that models see: alone, and with the id."""
+    features = table.rows.features
     single = features.astype(dict.fromkeys(features.select_dtypes("number"), np.float32))
-    return np.asarray(pd.util.hash_pandas_object(single, index=False))
+    alone = np.asarray(pd.util.hash_pandas_object(single, index=False))
+    return alone, alone if table.ids is None else alone ^ pd.util.hash_array(table.ids)
 
 
-def telling_hashes(features: pd.DataFrame) -> Array:
-    """The distinct hashes, or none if more than a twentieth of the rows repeat another."""
-    hashes = np.unique(row_hashes(features))
-    return hashes if len(hashes) >= 0.95 * len(features) else hashes[:0]
+def telling_hashes(table: Table, learned: Array) -> Array:
+    """The distinct hashes of the rows `learned`, of the first kind in which at most a twentieth repeat; else none."""
+    kinds = (np.unique(hashes[learned]) for hashes in row_hashes(table))
+    return next((own for own in kinds if len(own) >= 0.95 * learned.sum()), np.empty(0, np.uint64))
 
-
+# %% ../../nbs/7_detector/04_training.ipynb #f7158d21
 def measured_on(held: Rows, model: Classifier, policy: Policy) -> dict[str, Any]:
     """The parts of a card that come from the rows set aside."""
     raw = model.fraud_probability(held.features)
-    if (
-        policy.fairness == "thresholds"
-        and min(np.sum((held.group == group) & (held.label == 0)) for group in (0, 1)) < 20
-    ):
+    by_group = policy.fairness == "thresholds"
+    if by_group and min(np.sum((held.group == group) & (held.label == 0)) for group in (0, 1)) < 20:
         raise NafError("Thresholds by group need at least 20 legitimate rows of each group among the rows set aside.")
     calibration = Calibration.fit(held.label, raw, held.weight)
     thresholds = policy.thresholds(held, calibration(raw))
-    alert, top = (
-        is_alert(calibration(raw), np.array(thresholds)[held.group]),
-        np.isclose(raw, raw.max(), rtol=1e-5, atol=0),
-    )
+    alert = is_alert(calibration(raw), np.array(thresholds)[held.group])
+    top = np.isclose(raw, raw.max(), rtol=1e-5, atol=0)
     if not alert.any() and top.sum() > 1:
         needed = alert_metrics(held.label, top, held.weight)["fpr" if policy.fpr else "alert_rate"]
         raise NafError(
@@ -111,4 +109,4 @@ def train(
         **measured_on(held, estimator, policy),
         **described(fitted),
     )
-    return Detector(estimator, card, telling_hashes(fitted.features))
+    return Detector(estimator, card, telling_hashes(replace(table, rows=rows), ~aside))

@@ -172,7 +172,9 @@ def claims_section(write: Writer) -> Iterator[Block]:
     yield Heading("Claims")
     yield Paragraph(
         "Each claim has one margin, which is positive if the claim holds. Against several rivals it must beat them "
-        "all. Small print gives where the paper makes the claim, and the least favourable rival. "
+        "all, so support takes the largest p-value. One loss is enough to contradict it, so that p-value is first "
+        "multiplied by the number of rivals. Small print gives where the paper makes the claim, and the rival that it "
+        "most clearly loses to or, failing that, least exceeds. "
         "P-values come from the bootstrap standard error, with Holm's "
         "correction [5] within each paper. A verdict needs an adjusted p below 0.05 and an interval that excludes "
         "zero; inconclusive does not mean false. NAFNet's paper does not name its data, so other data can test its "

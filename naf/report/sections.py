@@ -282,12 +282,15 @@ def decisions_section(write: Writer) -> Iterator[Block]:
     if "fairness" in write.tables:
         methods = write.rows("fairness")
         plain, by_group = methods["none"], methods["thresholds by group"]
-        penalty = [row for name, row in methods.items() if name.startswith("penalty")][-1]
+        blind = [name for name in methods if name.startswith("penalty")]
+        strongest, weighted = methods[blind[-1]], methods["reweighting"]
         effects = [
             f"{name} a ratio of {with_interval(row, 'fpr_ratio', '.2f')} at a recall of {number(row.recall)}"
             for name, row in (
                 ("Thresholds by group give", by_group),
-                ("the strongest penalty, which needs no group at scoring time, gives", penalty),
+                ("reweighting gives", weighted),
+                (f"{blind[-2]}, which needs no group at scoring time, gives", methods[blind[-2]]),
+                (f"{blind[-1]} gives", strongest),
             )
         ]
         yield Paragraph(

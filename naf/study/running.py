@@ -46,6 +46,8 @@ def prepare(source: Path | None, settings: Settings, folder: Path) -> Provenance
     """Write the validated rows and their provenance. With no `source` the rows are simulated."""
     table = read_table(source or simulate(DEMO_ROWS), Schema().changed(**settings.columns))
     print(table.summary(), flush=True)
+    if len(table.period_names) == 2:
+        print("Two periods are too few for training, validation and test, so rows are split at random.")
     split_rows(table.rows)
     features, digest = table.rows.features.rename(columns=column_key), source and sha256(source)
     official = baf.official_name(digest or "")
