@@ -67,7 +67,7 @@ def described(rows: Rows) -> dict[str, Any]:
     return {"typical": typical_values(rows), "profiles": profiles}
 
 # %% ../../nbs/7_detector/04_training.ipynb #ffeb7f57
-PENALTY = 1.0
+PENALTY = 0.3  # on months 3 to 5 of the real sample, a stronger one cost recall and came no nearer to parity
 
 
 def _without_group_column(rows: Rows, schema: Schema) -> tuple[Rows, Schema]:

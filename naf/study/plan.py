@@ -68,7 +68,7 @@ FAMILIES: dict[str, Callable[[], Classifier]] = {
     "logistic": partial(Logistic, missing="code"),
 }
 UNCAPPED = ("lightgbm", "lightgbm-reference", "nafnet-plus", "blend")
-PENALTIES = (0.03, 0.1, 1.0)
+PENALTIES = (0.03, 0.1, 0.3, 1.0)
 
 # %% ../../nbs/8_study/11_plan.ipynb #5297d30d
 class Maker:
