@@ -31,6 +31,7 @@ class Heading(NamedTuple):
 class Paragraph(NamedTuple):
     text: str
     lead: str = ""
+    small: bool = False
 
 
 class Grid(NamedTuple):
@@ -183,6 +184,8 @@ def _typst(block: Block) -> str:
     if isinstance(block, Heading):
         return f"#heading({'' if block.numbered else 'numbering: none, '}{_prose(block.text)})"
     if isinstance(block, Paragraph):
+        if block.small:
+            return f"#block(spacing: 0.7em, text(8.5pt, {_prose(block.text)}))"
         return (f"#strong({typst_text(block.lead)}) " if block.lead else "") + f"#{_prose(block.text)}"
     body = _typst_table(block) if isinstance(block, Grid) else f'image("figures/{block.name}.svg", width: 100%)'
     return f"#figure({body}, caption: {_prose(block.caption)})"

@@ -241,7 +241,7 @@ def closing_sections(write: Writer) -> Iterator[Block]:
         yield Paragraph("BAF's rows are synthetic, and its datasheet advises against deploying models trained on it.")
     yield Heading("References", numbered=False)
     for index, reference in enumerate(_REFERENCES, 1):
-        yield Paragraph(f"[{index}] {reference}")
+        yield Paragraph(f"[{index}] {reference}", small=True)
 
 
 _REFERENCES = (
