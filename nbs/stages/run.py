@@ -14,7 +14,10 @@ from traitlets.config import Config
 def run(notebook: Path, executed: Path) -> None:
     executed.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as sockets:
-        config = Config(KernelManager={"transport": "ipc", "ip": f"{sockets}/kernel"})
+        config = Config(
+            KernelManager={"transport": "ipc", "ip": f"{sockets}/kernel"},
+            NotebookClient={"extra_arguments": ["--log-level=CRITICAL"]},  # a kernel logs its own shutdown as an error
+        )
         try:
             papermill.execute_notebook(notebook, executed, progress_bar=False, stdout_file=sys.stdout, config=config)
         except papermill.PapermillExecutionError as error:
