@@ -86,8 +86,8 @@ _INDEX_NAME = (
     r"unnamed:.*|(row_?)?(index|idx)|level_\d|row([_.]?(no|nr|num|number))?|#|__index.*|_index_level.*|\.\.\.\d+"
 )
 _ID_NAME = r"(.*[_.-])?(id|uuid|guid)|id_.*|row[_.]?(id|names?)"
-_SERIAL_NAME = r"(.*_)?(no|nr|num|number|ref|reference|key|code)\.?|.*id"
 _NUMBERING_NAME = r"(.*_)?(no|nr|num|number|ref|reference)\.?|.{4,}id"
+_SERIAL_NAME = rf"{_NUMBERING_NAME}|(.*_)?(key|code)\.?|.*id"  # weaker hints too, which count only if values are unique
 _MEASURE_NAME = r"amount|amt|price|salary|income|limit|balance|value|cost|total|score|paid|fee|revenue"
 
 
