@@ -8,7 +8,8 @@ __all__ = ['ResidualNetwork', 'NAFNetPlus']
 # %% ../../nbs/6_plus/04_nafnet_plus.ipynb #a2a95331
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any, Self, cast
+from functools import cached_property
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,8 @@ from ..nafnet.groups import assign_views
 from .additive import AdditivePath, draw_for_fitting
 from .curves import Curves
 from .fairness import Parity
+from .folding import Folded
+from .tabulating import Tabulated
 
 # %% ../../nbs/6_plus/04_nafnet_plus.ipynb #5da3ec4a
 class ResidualNetwork(Network):
@@ -47,6 +50,15 @@ class ResidualNetwork(Network):
         nn.init.zeros_(self.backbone.output.weight)
         nn.init.zeros_(self.backbone.output.bias)
 
+    @cached_property
+    def folded(self) -> Folded:
+        """The backbone as it stands, for scoring few rows."""
+        return Folded(self.backbone, len(self.feature_of))
+
+    def train(self, mode: bool = True) -> Self:
+        vars(self).pop("folded", None)  # the weights are about to change, or just have
+        return super().train(mode)
+
     def forward(self, inputs: Tensor, offset: Tensor) -> Tensor:
         if self.training and self.hiding:
             shown = torch.rand(len(inputs), self.features, device=inputs.device) >= self.hiding
@@ -62,6 +74,8 @@ class NAFNetPlus(NetworkClassifier, Architecture):
     `evidence` is the gain, in standard errors, that the network must show. `fairness` is the strength of the penalty
     at the budget `fpr`.
     """
+
+    few_rows: ClassVar[int] = 64  # up to here, a table of the inputs and a folded network are the faster way to score
 
     evidence: float = 2.0
     views: dict[str, list[str]] | None = None
@@ -87,6 +101,7 @@ class NAFNetPlus(NetworkClassifier, Architecture):
         super()._fit(training, validation)
         if validation is None:  # the rows held out for early stopping are too valuable to leave out of the curves
             self._fit_path(training)
+        self._tabulate()
         if self.fairness:
             self._fit_parity(training)
 
@@ -167,11 +182,34 @@ class NAFNetPlus(NetworkClassifier, Architecture):
         inputs = np.ascontiguousarray(self._network_inputs(cells, effects))
         return [torch.from_numpy(inputs), torch.from_numpy(self._offset(cells, effects))]
 
+    def _tabulate(self) -> None:
+        curves = self.path_.curves
+        knots = [np.union1d(own, table[0]) for own, table in zip(curves.knots, self.rank_tables_)]
+        self._inputs = Tabulated(
+            lambda cells: self._network_inputs(cells, curves(cells)), self._feature_of(), knots, self.columns_.sizes
+        )
+
     def _probability(self, features: pd.DataFrame) -> Array:
-        if self.network_kept_ or self.fine_tuning_steps_:
+        with_network = self.network_kept_ or self.fine_tuning_steps_
+        few = len(features) <= self.few_rows and self.cross_view and not self.attention
+        if with_network and not few:
             return super()._probability(features)
         cells = self.columns_.encode(features)
-        return np.asarray(expit(self._offset(cells, self.path_.curves(cells))))
+        if not few:
+            return np.asarray(expit(self._offset(cells, self.path_.curves(cells))))
+        inputs = self._inputs(cells)
+        logits = self._offset(cells, inputs[:, : len(self.view_of_)])
+        if with_network:
+            logits += cast(ResidualNetwork, self.network_).folded(inputs)
+        return np.asarray(expit(logits))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_inputs"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "path_" in state:
+            self._tabulate()
 
     def diagnostics(self) -> dict[str, pd.DataFrame]:
         return super().diagnostics() | {"network": pd.DataFrame({"kept": [self.network_kept_]})}

@@ -50,6 +50,8 @@ class EncodedNAFNet(NAFNet):
 class UncertainImputation(NAFNetPlus):
     """Adds each imputed value, and its uncertainty, to the network's inputs."""
 
+    few_rows = 0  # these inputs depend on several features, so they cannot be tabulated
+
     def _prepare(self, training: Rows, validation: Rows) -> None:
         super()._prepare(training, validation)
         self.statistics_ = GroupStatistics(training, self.columns_, default_groups(training.features))
