@@ -55,7 +55,8 @@ def _categories(cells: pd.Series, schema: Schema, known: list[str]) -> pd.Catego
     positions, distinct = pd.factorize(cells.astype("str"), use_na_sentinel=False)
     spellings = pd.Series([*known, *distinct], dtype="str").str.strip().str.normalize("NFC")
     keys = category_keys(spellings)
-    keys = keys.mask(keys.isin(category_keys(pd.Series(list(schema.missing.get(cells.name, [])), dtype=object))))
+    if codes := schema.missing.get(cells.name):
+        keys = keys.mask(keys.isin(category_keys(pd.Series(list(codes), dtype=object))))
     return pd.Categorical(spellings.groupby(keys).transform("first")[len(known) :]).take(positions)
 
 
