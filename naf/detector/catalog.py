@@ -8,8 +8,10 @@ __all__ = ['MODELS', 'Entry', 'with_settings', 'make_model']
 # %% ../../nbs/7_detector/01_catalog.ipynb #3e39b151
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any, get_type_hints
 
+from pandas import Interval
 from pydantic import ConfigDict, create_model
 
 from ..baselines.classifier import Classifier
@@ -101,6 +103,18 @@ MODELS: dict[str, Entry] = {
 }
 
 # %% ../../nbs/7_detector/01_catalog.ipynb #9cf402c8
+_RANGES = {  # any other number must be positive
+    **dict.fromkeys(("epochs", "random_state", "averaging", "fairness"), Interval(0, inf, "left")),
+    **dict.fromkeys(("l2", "view_l2", "weight_decay", "child_weight"), Interval(0, inf, "left")),
+    **dict.fromkeys(("leaves", "knots", "hidden"), Interval(2, inf, "left")),
+    **dict.fromkeys(("dropout", "hiding"), Interval(0, 1, "left")),
+    **dict.fromkeys(("column_share", "row_share"), Interval(0, 1, "right")),
+    "network_share": Interval(0, 1, "both"),
+    "fpr": Interval(0, 1, "neither"),
+    "evidence": Interval(-inf, inf, "both"),
+}
+
+
 def with_settings(model: Classifier, **settings: Any) -> Classifier:
     """`model`, with those of `settings` that it has."""
     own = model.get_params(deep=False)
@@ -118,4 +132,9 @@ def make_model(name: str, seed: int = 0, views: dict[str, list[str]] | None = No
     types = get_type_hints(type(model))
     fields: dict[str, Any] = {setting: (types.get(setting, Any), ...) for setting in settings}
     checked = create_model("Settings", __config__=ConfigDict(arbitrary_types_allowed=True), **fields)
-    return with_settings(model, **dict(validated(checked, settings, f"The settings of {name}")))
+    settings = dict(validated(checked, settings, f"The settings of {name}"))
+    for setting, value in settings.items():
+        allowed = _RANGES.get(setting, Interval(0, inf, "neither"))
+        if type(value) in (int, float) and value not in allowed:
+            raise NafError(f"The settings of {name}: {setting} is {value}, and must lie in {allowed}.")
+    return with_settings(model, **settings)
