@@ -132,3 +132,12 @@ with atomic_folder(pathlib.Path("model"), "model") as draft:
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGKILL
     assert load("model").card == detector.card
+
+
+@pytest.mark.slow
+def test_the_benchmark_measures_every_target(naf):
+    naf("benchmark", "--rows", "50000", "--out", "speed")
+    times, ratios = pd.read_csv("speed/times.csv", index_col="model"), pd.read_csv("speed/ratios.csv")
+    assert len(ratios) == 5 and (ratios.ratio > 0).all()
+    assert times.roc_auc.drop("nafnet-plus, a tenth of the rows").min() > 0.7
+    assert times.network_kept.notna().tolist() == times.index.str.startswith("nafnet-plus").tolist()

@@ -10,7 +10,7 @@ import json
 import os
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -30,7 +30,7 @@ from ..data.table import read_table
 from ..detector.catalog import make_model
 from .fingerprint import library_versions
 
-# %% ../../nbs/8_study/13_benchmark.ipynb #38080048
+# %% ../../nbs/8_study/13_benchmark.ipynb #2ce30769
 def _seconds(action: Callable[[], object], repeats: int = 1) -> float:
     """The median time of `action`. Each action here ends with a result on the host, so a GPU has finished too."""
     times = []
@@ -48,9 +48,20 @@ def _measure(model: Classifier, split: Split, training: Rows) -> dict[str, float
         "training_seconds": _seconds(partial(model.fit_rows, training, thin(split.validation, len(training) // 4, 0))),
         "scored_rows_per_second": len(test)
         / _seconds(lambda: scores.append(model.fraud_probability(test.features)), 3),
-        "one_row_ms": 1_000 * _seconds(partial(model.predict_proba, test.features[:1]), 500),
         "roc_auc": roc_auc_score(test.label, scores[0]),
     }
+
+# %% ../../nbs/8_study/13_benchmark.ipynb #1507494a
+def _one_row_ms(models: Mapping[str, Classifier], features: pd.DataFrame) -> pd.Series:
+    rows = [features[position : position + 1] for position in range(50)]
+    turns = [
+        {
+            name: np.median([_seconds(partial(model.predict_proba, row)) for row in rows])
+            for name, model in models.items()
+        }
+        for _ in range(40)
+    ]
+    return 1_000 * pd.DataFrame(turns).median()
 
 # %% ../../nbs/8_study/13_benchmark.ipynb #be4f0df1
 def measure_speed(rows: int) -> pd.DataFrame:
@@ -71,9 +82,11 @@ def measure_speed(rows: int) -> pd.DataFrame:
         "lightgbm": (make_model("lightgbm", legitimate_per_fraud=8), whole, whole.training),
         "tabm, briefly trained": (make_model("tabm", epochs=3), whole, thin(whole.training, rows // 50, 0)),
     }
-    return pd.DataFrame({name: _measure(*run) for name, run in tqdm(runs.items(), "models", delay=5)}).T.rename_axis(
-        "model"
-    )
+    models = {name: model for name, (model, *_) in runs.items()}
+    times = pd.DataFrame({name: _measure(*run) for name, run in tqdm(runs.items(), "models", delay=5)}).T
+    times["one_row_ms"] = _one_row_ms(models, whole.test.features)
+    times["network_kept"] = [getattr(model, "network_kept_", None) for model in models.values()]
+    return times.rename_axis("model")
 
 
 def speed_ratios(times: pd.DataFrame) -> pd.DataFrame:
