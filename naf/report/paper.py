@@ -22,6 +22,7 @@ from .claims import NOT_TESTABLE
 from .document import Block, Heading, Paragraph, Picture, Shown, joined, number, write_document
 from .evaluation import Numbers, evaluate_study
 from .wording import Writer
+from ..study.plan import UNCAPPED
 from ..study.running import prepare, train
 from ..study.search import TRIALS
 from ..study.settings import Settings
@@ -118,8 +119,9 @@ def methods_section(write: Writer) -> Iterator[Block]:
         else "This study has the full size."
         + (legitimate > size.experiment_rows)
         * (
-            f" Costly models train on every fraud and at most {size.comparison_rows:,} legitimate rows, and the side "
-            f"experiments on at most {size.experiment_rows:,}."
+            f" In the main comparison {joined(UNCAPPED)} are given all training rows, and the other models every fraud "
+            f"and at most {size.comparison_rows:,} legitimate rows. Side experiments use at most "
+            f"{size.experiment_rows:,}."
         )
     )
     yield Heading("Methods")
