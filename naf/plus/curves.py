@@ -28,7 +28,7 @@ def fit_blocks(
     """The coefficients of the (rows, sum of sizes) `basis`, and an intercept. `emphasis` weighs rows."""
     design = np.hstack([basis, np.ones((len(basis), 1), np.float32)])
     block, variances = np.repeat(np.arange(len(sizes)), sizes), np.full(len(sizes), variance)
-    beta = np.zeros(design.shape[1])
+    beta, scaled = np.zeros(design.shape[1]), np.empty_like(design)
     beta[-1] = np.log(target.mean() / (1 - target.mean())) - np.mean(offset)
 
     def logits_of(beta: Array) -> Array:
@@ -41,7 +41,7 @@ def fit_blocks(
     for step in range(10):
         precision, logits = np.append(1 / variances[block], 1e-3), logits_of(beta)
         probability = expit(logits)
-        scaled = design * np.sqrt(emphasis * probability * (1 - probability)).astype(np.float32)[:, None]
+        np.multiply(design, np.sqrt(emphasis * probability * (1 - probability)).astype(np.float32)[:, None], out=scaled)
         hessian = (scaled.T @ scaled).astype(float) + np.diag(precision)
         gradient = (emphasis * (probability - target)).astype(np.float32) @ design + precision * beta
         inverse, before = np.linalg.inv(hessian), objective(beta)
@@ -98,8 +98,9 @@ class Curves:
         blocks = _within_budget(blocks, entries, target)
 
         counts = [block.to_table.shape[1] for block in blocks]
-        parts = [entries[block.column] @ block.to_table.astype(np.float32) for block in blocks]
-        basis = np.hstack([np.empty((len(target), 0)), *parts], dtype=np.float32)
+        basis = np.empty((len(target), sum(counts)), np.float32)
+        for block, part in zip(blocks, np.split(basis, np.cumsum(counts), axis=1)):
+            part[:] = entries[block.column] @ block.to_table.astype(np.float32)
         beta, self.intercept = fit_blocks(basis, counts, target, variance, **fitting)
         self.tables = [np.zeros(entry.shape[1]) for entry in entries]
         for block, coefficients in zip(blocks, np.split(beta, np.cumsum(counts))):

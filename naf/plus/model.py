@@ -15,8 +15,10 @@ import numpy as np
 import pandas as pd
 import torch
 from scipy.special import expit
+from sklearn.utils import gen_batches
 from torch import Tensor, nn
 
+from ..baselines.classifier import SCORING_BATCH
 from ..baselines.columns import Cells, Columns, quantile_knots, ranks
 from ..baselines.networks import NetworkClassifier
 from ..baselines.training import Network
@@ -177,10 +179,13 @@ class NAFNetPlus(NetworkClassifier, Architecture):
         return np.asarray(self.path_.logits(effects) + sum(terms), np.float32)
 
     def tensors(self, features: pd.DataFrame) -> list[Tensor]:
-        cells = self.columns_.encode(features)
-        effects = self.path_.curves(cells)
-        inputs = np.ascontiguousarray(self._network_inputs(cells, effects))
-        return [torch.from_numpy(inputs), torch.from_numpy(self._offset(cells, effects))]
+        inputs = np.empty((len(features), len(self._feature_of())), np.float32)
+        offset = np.empty(len(features), np.float32)
+        for block in gen_batches(len(features), SCORING_BATCH):  # all rows at once would need three times the memory
+            cells = self.columns_.encode(features.iloc[block])
+            effects = self.path_.curves(cells)
+            inputs[block], offset[block] = self._network_inputs(cells, effects), self._offset(cells, effects)
+        return [torch.from_numpy(inputs), torch.from_numpy(offset)]
 
     def _tabulate(self) -> None:
         curves = self.path_.curves

@@ -19,6 +19,7 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import torch
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
@@ -73,6 +74,7 @@ def save_rows(rows: Rows, path: Path) -> None:
 def load_rows(path: Path) -> Rows:
     """The rows that `save_rows` wrote."""
     table = pd.read_parquet(path)
+    pa.default_memory_pool().release_unused()  # Arrow would keep a second copy's worth of memory in every worker
     return Rows.of(table.iloc[:, :-4], *(table[name] for name in table.columns[-4:]))
 
 
