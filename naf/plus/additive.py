@@ -52,7 +52,8 @@ class AdditivePath:
     def logits(self, effects: Array) -> Array:
         """(rows,) log-odds from the curves' (rows, columns) effects."""
         strong = effects[:, self.strong].astype(float)
-        joint = ((strong @ self.pairs + self.rescaling) * strong).sum(axis=1)
+        # Not `@`: BLAS would leave its threads spinning on the cores that the network needs next.
+        joint = ((np.einsum("ri,ij->rj", strong, self.pairs.astype(float)) + self.rescaling) * strong).sum(axis=1)
         return np.asarray(self.intercept + effects.sum(axis=1, dtype=float) + joint)
 
 # %% ../../nbs/6_plus/02_additive.ipynb #4b53f754
