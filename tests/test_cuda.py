@@ -39,6 +39,7 @@ def test_cuda_agrees_with_the_cpu(split, name):
     moved.network_.cpu()
     assert next(on_gpu.network_.parameters()).is_cuda
     assert np.allclose(scores, moved.fraud_probability(test.features), atol=1e-4)
+    assert np.allclose(scores[:5], on_gpu.fraud_probability(test.features[:5]), atol=1e-4)
     assert (
         abs(roc_auc_score(test.label, scores) - roc_auc_score(test.label, on_cpu.fraud_probability(test.features)))
         < 0.02
