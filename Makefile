@@ -29,15 +29,9 @@ else
 	$(MAKE) study STUDY=baf-$(VARIANT) SOURCE="data/Variant $(VARIANT).csv"
 endif
 
-# DVC reads the study's name and source from params.yaml, so they are swapped in for the run and put back after it.
 study: ready
-	@test -n "$(STUDY)" -a -f "$(SOURCE)" || { echo "Usage: make study STUDY=name SOURCE=file [SIZE=demo]"; exit 2; }
-	@echo $$$$ > work/study.pid; cp params.yaml work/params.saved; \
-	trap 'mv work/params.saved params.yaml' EXIT; trap 'exit 130' HUP INT TERM; \
-	python -c 'import sys, yaml; from naf.common.errors import read_yaml; \
-		print("# A temporary copy, while `make study` runs. Edits to it will not be kept."); \
-		print(yaml.safe_dump(read_yaml("work/params.saved") | dict(zip(("study", "source", "size"), sys.argv[1:]))))' \
-		"$(STUDY)" "$(SOURCE)" "$(SIZE)" > params.yaml && dvc repro
+	python nbs/stages/define.py "$(STUDY)" "$(SOURCE)" "$(SIZE)"
+	dvc repro "studies/$(STUDY)/dvc.yaml"
 
 # The override makes links to Markdown pages open rendered.
 lab: .venv/installed
@@ -47,10 +41,6 @@ lab: .venv/installed
 	jupyter lab --ServerApp.root_dir=. nbs/index.ipynb $(LAB_OPTIONS)
 
 ready: .venv/installed
-	@mkdir -p work
-	@if test -f work/params.saved && kill -0 "$$(cat work/study.pid)" 2>/dev/null; then \
-		echo "Another study is running in this checkout, as process $$(cat work/study.pid)."; exit 2; fi
-	@test ! -f work/params.saved || mv work/params.saved params.yaml
 	@test -e .git || dvc config --local core.no_scm true
 
 .venv/installed: requirements.lock pyproject.toml

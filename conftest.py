@@ -44,3 +44,7 @@ class Cells(pytest.Item):
 def pytest_collect_file(file_path, parent):
     if file_path.suffix == ".ipynb" and file_path.parent.name != "stages":
         return Notebook.from_parent(parent, path=file_path)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--studies", action="store_true", help="Also run a demo-size study of each public table.")

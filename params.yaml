@@ -5,6 +5,9 @@ columns: {}
 size: demo
 seed: 0
 models: {}
+device: auto
 fpr: 0.05
 miss_cost: 50
 review_cost: 1
+workers: null
+cluster: null

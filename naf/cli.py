@@ -4,10 +4,10 @@
 
 # %% auto #0
 __all__ = ['app', 'File', 'Saved', 'Folder', 'TableOut', 'Label', 'Time', 'Weight', 'Id', 'SchemaFile', 'Decimal', 'Fpr',
-           'Capacity', 'Seed', 'Store', 'Workers', 'STORE', 'simulate', 'fetch', 'study', 'search', 'benchmark',
-           'train', 'score', 'evaluate', 'update', 'main']
+           'Capacity', 'Seed', 'Store', 'Workers', 'Address', 'Device', 'Force', 'STORE', 'simulate', 'fetch', 'study',
+           'search', 'benchmark', 'train', 'score', 'evaluate', 'update', 'main']
 
-# %% ../nbs/cli.ipynb #64ce44b1
+# %% ../nbs/cli.ipynb #f7df4d95
 import io
 import sys
 from collections import Counter
@@ -19,6 +19,7 @@ import typer
 from typer import Argument, Option
 
 from . import __version__
+from .common.drafts import tidy_on_signals
 from .common.errors import NafError
 from .common.files import own_files
 from .study.settings import DEMO_ROWS, load_settings
@@ -26,7 +27,7 @@ from .study.settings import DEMO_ROWS, load_settings
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../nbs/cli.ipynb #9a76386e
+# %% ../nbs/cli.ipynb #95eebd6f
 app = typer.Typer(
     help="Detect new-account fraud, and test two papers' claims about it.",
     no_args_is_help=True,
@@ -35,7 +36,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-File = Annotated[Path, Argument(help="A CSV, TSV, Parquet or xlsx table, or a zipped or gzipped CSV.")]
+File = Annotated[
+    Path, Argument(help="A CSV, TSV, Parquet or xlsx table, a Parquet folder, or a zipped or gzipped CSV.")
+]
 Saved = Annotated[Path, Argument(help="The folder of a saved model.")]
 Folder = Annotated[Path, Option(help="The folder to write.")]
 TableOut = Annotated[Path, Option(help="The .csv or .parquet file to write.")]
@@ -49,10 +52,17 @@ Fpr = Annotated[float | None, Option(help="The share of legitimate applications 
 Capacity = Annotated[float | None, Option(help="Instead of --fpr: the share of all applications to flag.")]
 Seed = Annotated[int, Option(min=0, max=2**30, help="The random seed.")]
 Store = Annotated[Path, Option(help="Where finished fits are kept, so that a study can resume.")]
-Workers = Annotated[int | None, Option(min=1, help="How many fits to run at once. Default: one for each core.")]
+Workers = Annotated[
+    int | None, Option(min=1, help="How many fits to run at once. Default: as many as cores and memory allow.")
+]
+Address = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run the fits on the Dask cluster there, such as tcp://host:8786.")
+]
+Device = Annotated[str, Option(help="Where networks run: auto, cpu, cuda, or one card, such as cuda:1.")]
+Force = Annotated[bool, Option("--force", help="Go on although a whole column is unlike it was in training.")]
 STORE = Path("work/store")
 
-# %% ../nbs/cli.ipynb #61dc1d3a
+# %% ../nbs/cli.ipynb #64fadcb1
 @app.command()
 def simulate(
     out: TableOut, rows: Annotated[int, Option(min=1, help="How many applications.")] = DEMO_ROWS, seed: Seed = 0
@@ -60,13 +70,14 @@ def simulate(
     """Write simulated applications with BAF's columns."""
     from naf.data import simulator
     from naf.data.baf import COLUMNS
-    from naf.detector.output import write_table
+    from naf.detector.output import check_table_out, write_table
 
     def is_ours(cells: "pd.DataFrame") -> bool:
         return tuple(cells) == COLUMNS and bool(
             cells.velocity_4w.astype(str).str.endswith(str(simulator.STAMP)[1:]).all()
         )
 
+    check_table_out(out, is_ours)
     write_table([simulator.simulate(rows, seed)], out, is_ours)
     print(f"Wrote {rows:,} simulated applications to {out}")
 
@@ -81,7 +92,7 @@ def fetch(
 
     print(f"Verified {download.fetch(variant, out)}")
 
-# %% ../nbs/cli.ipynb #26349a20
+# %% ../nbs/cli.ipynb #d53a0e5e
 @app.command()
 def study(
     out: Folder,
@@ -92,22 +103,33 @@ def study(
     id: Id = None,
     schema: SchemaFile = None,
     decimal: Decimal = None,
-    size: Annotated[str | None, Option(help="demo or full. Default: full for a file, demo without.")] = None,
+    size: Annotated[str | None, Option(help="tiny, demo or full. Default: full for a file, demo without.")] = None,
     seed: Annotated[int | None, Option(help="The first seed.")] = None,
     fpr: Fpr = None,
     params: Annotated[Path | None, Option(help="A settings file, such as the one that naf search writes.")] = None,
     store: Store = STORE,
     workers: Workers = None,
+    cluster: Address = None,
+    device: Annotated[str | None, Option(help="Where networks run: auto, cpu or cuda.")] = None,
 ) -> None:
     """Run every experiment, and write the paper with its tables and figures."""
     from naf.data.schema import load_schema
 
-    settings = load_settings(params, {"size": "full" if file else "demo"}, size=size, seed=seed, fpr=fpr)
+    settings = load_settings(
+        params,
+        {"size": "full" if file else "demo"},
+        size=size,
+        seed=seed,
+        fpr=fpr,
+        device=device,
+        workers=workers,
+        cluster=cluster,
+    )
     roles = load_schema(schema, label=label, time=time, weight=weight, id=id, decimal=decimal)
     settings = settings.model_copy(update={"columns": settings.columns | roles.model_dump(exclude_defaults=True)})
-    from naf.report.paper import run_study
+    from naf.pipeline import run_study
 
-    run_study(file, out, settings, store, workers or -1)
+    run_study(file, out, settings, store)
     print(f"Wrote {out / 'paper.pdf'}")
 
 
@@ -126,14 +148,18 @@ def search(
     decimal: Decimal = None,
     store: Store = STORE,
     workers: Workers = None,
+    cluster: Address = None,
+    device: Device = "auto",
 ) -> None:
     """Search each baseline's settings on validation rows."""
     from naf.data.table import read_table
     from naf.study import search as searching
 
+    own_files(out, "search")
     table = read_table(file, schema, label=label, time=time, weight=weight, id=id, decimal=decimal)
     print(table.summary())
-    best = searching.search(table, out, store, trials or searching.TRIALS, workers=workers or -1)
+    settings = load_settings(device=device, workers=workers, cluster=cluster)
+    best = searching.search(table, out, store, trials or searching.TRIALS, settings=settings)
     print(
         f"{best[['model', 'validation_auc']].to_string(index=False)}\nUse them with: naf study --params "
         f"{out / 'params.yaml'}"
@@ -146,11 +172,11 @@ def benchmark(
     out: Annotated[Path | None, Option(help="A folder for the measurements.")] = None,
 ) -> None:
     """Time nafnet-plus against LightGBM and TabM."""
-    from naf.study import benchmark as timing
+    from naf.detector import benchmark as timing
 
     print(timing.benchmark(rows, out))
 
-# %% ../nbs/cli.ipynb #d415bf6f
+# %% ../nbs/cli.ipynb #2e7026cb
 @app.command()
 def train(
     file: File,
@@ -168,6 +194,7 @@ def train(
     id: Id = None,
     schema: SchemaFile = None,
     decimal: Decimal = None,
+    device: Device = "auto",
 ) -> None:
     """Train a model on a labelled table, and set its alert threshold."""
     from naf.data.table import read_table
@@ -178,7 +205,7 @@ def train(
     from naf.detector import saving, training
 
     print(f"Training {model}", flush=True)
-    detector = training.train(table, model, seed, fpr, capacity, fairness)
+    detector = training.train(table, model, seed, fpr, capacity, fairness, device)
     saving.save(detector, out)
     print(f"{detector.summary()}\nWrote {out}")
 
@@ -192,6 +219,8 @@ def score(
     id: Id = None,
     schema: SchemaFile = None,
     decimal: Decimal = None,
+    force: Force = False,
+    device: Device = "auto",
     label: Annotated[str | None, Option(hidden=True)] = None,
     time: Annotated[str | None, Option(hidden=True)] = None,
     weight: Annotated[str | None, Option(hidden=True)] = None,
@@ -200,27 +229,32 @@ def score(
     from tqdm import tqdm
 
     from naf.data.schema import load_schema
-    from naf.detector.detector import notices
-    from naf.detector.output import write_scores
+    from naf.detector.detector import new_watch, score_chunks
+    from naf.detector.output import are_scores, check_table_out, write_scores
     from naf.detector.saving import load
 
-    if out.exists() and file.exists() and out.samefile(file):
-        raise NafError(f"--out is the input file, {file}. Choose another name.")
+    if out.resolve().is_relative_to(file.resolve()) or (out.exists() and file.exists() and out.samefile(file)):
+        raise NafError(f"--out is the input file, {file}, or inside it. Choose another name.")
+    check_table_out(out, are_scores)
     given = load_schema(schema, id=id, decimal=decimal, label=label, time=time, weight=weight)
-    unusual: Counter[tuple[str, str]] = Counter()
+    detector = load(model, device)
+    watch = new_watch(detector.card)
     totals: Counter[str] = Counter()
 
     def counted(chunks: Iterable["pd.DataFrame"]) -> Iterator["pd.DataFrame"]:
-        with tqdm(desc="scored", unit=" rows", delay=3, leave=False) as progress:
+        with tqdm(desc="scored", unit=" rows", delay=3, leave=False, disable=None) as progress:
             for chunk in chunks:
                 totals.update(rows=len(chunk), alerts=int(chunk.alert.sum()))
                 progress.update(len(chunk))
                 yield chunk
 
-    write_scores(counted(load(model).score_chunks(file, reasons, unusual, given)), out)
-    print(*notices(unusual), f"Wrote {totals['rows']:,} scores and {totals['alerts']:,} alerts to {out}", sep="\n")
+    write_scores(counted(score_chunks(detector, file, reasons, given, watch, force)), out)
+    marked = f", with {watch.marked:,} rows marked in the column 'unusual'" if watch.marked else ""
+    print(
+        *watch.notices(), f"Wrote {totals['rows']:,} scores and {totals['alerts']:,} alerts to {out}{marked}", sep="\n"
+    )
 
-# %% ../nbs/cli.ipynb #44a62df5
+# %% ../nbs/cli.ipynb #8607db10
 @app.command()
 def evaluate(
     model: Saved,
@@ -231,13 +265,14 @@ def evaluate(
     id: Id = None,
     schema: SchemaFile = None,
     decimal: Decimal = None,
+    device: Device = "auto",
 ) -> None:
     """Show a model's metrics by period, and which features have drifted."""
     from naf.detector import monitoring, saving
 
     print(
         monitoring.evaluate(
-            saving.load(model), file, schema, label=label, time=time, weight=weight, id=id, decimal=decimal
+            saving.load(model, device), file, schema, label=label, time=time, weight=weight, id=id, decimal=decimal
         )
     )
 
@@ -255,6 +290,8 @@ def update(
     id: Id = None,
     schema: SchemaFile = None,
     decimal: Decimal = None,
+    force: Force = False,
+    device: Device = "auto",
 ) -> None:
     """Fine-tune a model on newly labelled rows, into a new model."""
     if out.resolve().is_relative_to(model.resolve()):
@@ -263,11 +300,11 @@ def update(
     from naf.detector import monitoring, saving
 
     roles = {"label": label, "time": time, "weight": weight, "id": id, "decimal": decimal}
-    updated, comparison = monitoring.update(saving.load(model), file, schema, fpr, capacity, **roles)
+    updated, comparison = monitoring.update(saving.load(model, device), file, schema, fpr, capacity, force, **roles)
     saving.save(updated, out)
     print(f"{comparison}\n{updated.summary()}\nWrote {out}")
 
-# %% ../nbs/cli.ipynb #170712e7
+# %% ../nbs/cli.ipynb #ca0af763
 @app.callback(invoke_without_command=True)
 def _options(version: Annotated[bool, Option("--version", help="Show the version.")] = False) -> None:
     if version:
@@ -280,6 +317,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="naf")
+        with tidy_on_signals():
+            app(arguments, prog_name="naf")
     except (NafError, OSError) as error:
         sys.exit(f"Error: {' '.join(str(error).splitlines())}")

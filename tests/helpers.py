@@ -19,7 +19,7 @@ def metrics_in(report):
     return json.loads((report / "metrics.json").read_text())["models"]
 
 
-def loans(rows, seed=0):
+def loans(rows, seed=0, start="2025-01-01"):
     """A table that is not BAF: other columns, dates, and yes or no for a label."""
     random = np.random.default_rng(seed)
     amount, age = random.lognormal(7.5, 0.8, rows).round(2), random.integers(18, 80, rows)
@@ -28,7 +28,7 @@ def loans(rows, seed=0):
     return pd.DataFrame(
         {
             "reference": [f"{number:05d}" for number in range(rows)],
-            "applied": (pd.Timestamp("2025-01-01") + pd.to_timedelta(np.arange(rows) * 120 // rows, "D")).astype(str),
+            "applied": (pd.Timestamp(start) + pd.to_timedelta(np.arange(rows) * 120 // rows, "D")).astype(str),
             "amount": amount,
             "age": age,
             "years employed": np.where(random.random(rows) < 0.2, np.nan, random.integers(0, 30, rows)),

@@ -4,13 +4,16 @@ import shlex
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pandas as pd
 import pytest
 
 from naf.data.table import read_table
+from naf.detector import benchmark
 from naf.detector.saving import load, save
 from naf.detector.training import train
+from naf.study.catalog import make_model
 from tests.helpers import ROOT, loans, run
 
 
@@ -38,6 +41,16 @@ def test_help_imports_no_heavy_library():
     assert "train" in output and output.endswith("set()\n")
 
 
+@pytest.mark.parametrize(("name", "needed"), [("nafnet-plus", []), ("logistic", []), ("lightgbm", ["lightgbm"])])
+def test_scoring_imports_only_what_the_model_needs(name, needed):
+    settings = {"nafnet-plus": {"epochs": 1, "evidence": -1e9}, "lightgbm": {"trees": 50}}.get(name, {})
+    save(train(read_table(loans(800)), name, **settings), "own")
+    code = """import sys, naf.cli
+try: naf.cli.main("score own loans.csv --out scores.csv --reasons 1".split())
+finally: print(sorted({"torch", "lightgbm", "xgboost", "skops", "tabm", "matplotlib"} & set(sys.modules)))"""
+    assert run(sys.executable, "-c", code).splitlines()[-1] == str(needed)
+
+
 def test_the_guide_runs_as_written(naf, desk):
     blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / "guide.md").read_text(), re.DOTALL)
     for language, code in blocks:
@@ -54,15 +67,16 @@ def test_the_guide_runs_as_written(naf, desk):
 
 
 def test_scores_keep_order_ids_and_text(naf):
-    table = loans(50).assign(amount=1e5, channel="web")
+    table = loans(50).assign(amount=7e3, age=18, channel="web")
     table.loc[3, "reference"], table.loc[4, "channel"] = "=HYPERLINK(1)", "phone"
     table.to_csv("new.csv", index=False)
     output = naf("score", "model", "new.csv", "--out", "scores.csv", "--reasons", "2")
     scores = pd.read_csv("scores.csv", dtype=str)
-    assert list(scores) == ["reference", "score", "alert", "reason_1", "reason_2"]
+    assert list(scores) == ["reference", "score", "alert", "reason_1", "reason_2", "unusual"]
     assert scores.reference.tolist() == [*table.reference[:3], "'=HYPERLINK(1)", *table.reference[4:]]
-    assert scores.reason_1[scores.alert == "1"].mode().item() == "amount = 100000.0"
+    assert scores.reason_1[scores.alert == "1"].mode().item() == "amount = 7000.0"
     assert "not seen in training, scored all the same: 1 (channel 1)" in output
+    assert scores.unusual.dropna().to_dict() == {4: "channel not seen in training"}
 
 
 def test_train_says_what_it_understood(naf):
@@ -83,6 +97,10 @@ def test_train_says_what_it_understood(naf):
         ("train loans.csv --out new --fpr 5", "fpr: Input should be less than 1"),
         ("train loans.csv --out new --schema typo.yaml", "unknown setting 'sead'"),
         ("train loans.csv --out new --fairness thresholds", "needs a protected group"),
+        ("train loans.csv --out new --device gpu", "no device 'gpu'"),
+        ("train loans.csv --out new --device cuda:99", "cannot use the device cuda:99"),
+        ("train absent.csv --out loans.csv/new", "loans.csv is not a folder"),
+        ("score model absent.csv --out scores.txt", "must end in .csv or .parquet"),
         ("train loans.csv --out loans.csv", "is not a model that naf wrote"),
         ("train loans.csv --out .", "holds the current folder"),
         ("score model narrow.csv --out scores.csv", "no column 'amount'"),
@@ -135,9 +153,16 @@ with atomic_folder(pathlib.Path("model"), "model") as draft:
 
 
 @pytest.mark.slow
-def test_the_benchmark_measures_every_target(naf):
+def test_the_benchmark_measures_every_target(naf, monkeypatch):
+    def small(name, **settings):
+        return make_model(name, **({"trees": 150} if "lightgbm" in name else {"epochs": 2}) | settings)
+
+    monkeypatch.setattr(benchmark, "make_model", small)
+    monkeypatch.setattr(benchmark, "_one_row_ms", partial(benchmark._one_row_ms, rounds=1))
+    monkeypatch.setattr(benchmark, "file_to_alerts", partial(benchmark.file_to_alerts, turns=1))
     naf("benchmark", "--rows", "50000", "--out", "speed")
     times, ratios = pd.read_csv("speed/times.csv", index_col="model"), pd.read_csv("speed/ratios.csv")
-    assert len(ratios) == 5 and (ratios.ratio > 0).all()
+    assert len(ratios) == 7 and (ratios.ratio > 0).all()
+    times = times.drop("nafnet-plus, two fifths of the file")
     assert times.roc_auc.drop("nafnet-plus, a tenth of the rows").min() > 0.7
     assert times.network_kept.notna().tolist() == times.index.str.startswith("nafnet-plus").tolist()

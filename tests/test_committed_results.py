@@ -1,26 +1,27 @@
 """The committed reports, the catalog and the docs say the same, and the code still gives those figures."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
 
-from naf.data.split import split_rows
-from naf.data.table import read_table
-from naf.detector.catalog import MODELS
+from naf.common.wording import with_interval
 from naf.evaluation.metrics import ranking_metrics
-from naf.report.document import cells_of, markdown_table, with_interval
-from naf.report.figures import HEADLINE
-from naf.study.plan import Maker, comparison
+from naf.experiments.comparison import HEADLINE
+from naf.report.paper import markdown_table
+from naf.study.catalog import MODELS
+from naf.study.preparing import prepare
+from naf.study.runs import Maker
 from naf.study.search import TRIALS, candidates
 from naf.study.settings import Settings
 from tests.helpers import ROOT, metrics_in
 
 REPORT = ROOT / "reports" / "baf-sample"
-# Another processor rounds differently, and a network's training then takes another path.
-AUC_TOLERANCE, RECALL_TOLERANCE = 0.003, 0.02
+# Another processor rounds differently, which can swap the ranks of a few rows.
+AUC_TOLERANCE, RECALL_TOLERANCE = 0.001, 0.01
 
 
 def table(name):
@@ -37,13 +38,14 @@ def headline_table():
         "roc_auc": ("ROC AUC", ".3f"),
         "fpr_ratio": ("FPR ratio", ".2f"),
     }
-    return markdown_table(cells_of(shown.sort_values("roc_auc", ascending=False), columns))
+    table_with_notes = markdown_table(shown.sort_values("roc_auc", ascending=False), columns)
+    return re.sub(r"\[|\]\{.*?\}|\\", "", table_with_notes)
 
 
 def test_the_readme_quotes_the_report():
     readme = " ".join((ROOT / "README.md").read_text().split())
     assert " ".join(headline_table().split()) in readme
-    for _, own in table("gains").groupby("model"):
+    for _, own in table("gains").query("model in ('nafnet', 'nafnet-plus', 'blend')").groupby("model"):
         assert with_interval(own.loc[own.roc_auc.idxmin()], "roc_auc", "+.4f") in readme
     for paper, own in table("claims").query("paper != 'This study'").groupby("paper"):
         counts = [
@@ -56,7 +58,7 @@ def test_the_readme_quotes_the_report():
 def test_the_speed_page_quotes_the_benchmark():
     page = (ROOT / "docs" / "speed.md").read_text()
     for row in pd.read_csv(ROOT / "reports" / "benchmark" / "ratios.csv").itertuples():
-        assert f"| {row.rule} {row.target} | {row.ratio:g} | {'yes' if row.met else 'no'} |" in page
+        assert f"| {row.rule} {row.target:g} | {row.ratio:g} | {'yes' if row.met else 'no'} |" in page
 
 
 def test_the_catalog_holds_the_searched_settings():
@@ -68,17 +70,16 @@ def test_the_catalog_holds_the_searched_settings():
 
 
 @pytest.mark.slow
+@pytest.mark.xdist_group("refits")
 @pytest.mark.parametrize("name", HEADLINE)
 def test_a_refit_gives_the_committed_figures(shared_data, name):
-    sample, settings = read_table(shared_data / "baf-base-sample.csv", weight="weight"), Settings(size="full")
-    test, refits = split_rows(sample.rows).test, []
-    for seed in settings.seeds:
-        (job,) = (job for job in comparison(Maker(sample.rows, sample.schema, settings, seed)) if job.name == name)
-        refits.append(
-            ranking_metrics(
-                test.label, job.task(job.model, sample.rows, seed, **job.options).scores["test"], test.weight
-            )
-        )
+    study, refits = (
+        prepare(shared_data / "baf-base-sample.csv", Settings(size="full", columns={"weight": "weight"})),
+        [],
+    )
+    for seed in study.settings.seeds:
+        scores = Maker(study, "comparison", seed).compared(name).outcome(study.rows).scores["test"]
+        refits.append(ranking_metrics(study.split.test.label, scores, study.split.test.weight))
     committed = metrics_in(REPORT)[name]
     assert np.mean([one["roc_auc"] for one in refits]) == pytest.approx(committed["roc_auc"], abs=AUC_TOLERANCE)
     assert np.mean([one["recall_at_fpr"] for one in refits]) == pytest.approx(

@@ -1,5 +1,6 @@
 """The real Kaggle client, against a server on the loopback address."""
 
+import errno
 import hashlib
 import io
 import json
@@ -62,12 +63,23 @@ def test_a_verified_file_arrives_once(naf, server, tmp_path, mode, variant, file
     assert [(request["fileName"], request["datasetVersionNumber"]) for request in server.requests] == [(file, 2)]
 
 
-@pytest.mark.parametrize(("mode", "cause"), [("cut", "failed"), ("down", "failed"), ("altered", "unknown SHA-256")])
+@pytest.mark.parametrize(("mode", "cause"), [("cut", "failed"), ("down", "HTTP 503"), ("altered", "unknown SHA-256")])
 def test_a_bad_download_leaves_nothing_and_says_what_to_do(naf, server, tmp_path, mode, cause):
     server.mode = mode
     message = naf("fetch", "--out", tmp_path / "data", fails=True)
     assert cause in message and baf.DATASET in message and str(tmp_path / "data" / "Base.csv") in message
     assert list((tmp_path / "data").iterdir()) == []
+
+
+def test_in_a_hosted_notebook_the_mounted_file_is_copied(naf, server, tmp_path, monkeypatch):
+    def no_links(*_):
+        raise OSError(errno.EXDEV, "Invalid cross-device link")
+
+    (mounted := tmp_path / "Base.csv").write_bytes(CONTENT)
+    monkeypatch.setattr("kagglehub.dataset_download", lambda *_, **__: str(mounted))
+    monkeypatch.setattr("os.link", no_links)
+    naf("fetch", "--out", tmp_path / "data")
+    assert (tmp_path / "data" / "Base.csv").read_bytes() == mounted.read_bytes() == CONTENT
 
 
 def test_offline(naf, server, tmp_path):

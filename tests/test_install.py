@@ -12,30 +12,37 @@ from tests.helpers import ROOT, loans, metrics_in, run
 pytestmark = pytest.mark.slow
 
 
-def test_a_clean_environment(tmp_path):
+def test_a_clean_environment(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each command would compile torch again
     run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, tmp_path / "clone")
     run(sys.executable, "-m", "venv", tmp_path / "env")
     pip, naf = tmp_path / "env/bin/pip", tmp_path / "env/bin/naf"
     shutil.copytree(ROOT / "work/store", tmp_path / "store")
-    jobs = pd.DataFrame(json.loads((ROOT / "work/demo/scores/index.json").read_text())["jobs"]).query("seed == 0")
+    jobs = pd.DataFrame(json.loads((ROOT / "work/demo/scores/index.json").read_text())["runs"]).query("seed == 0")
     for file in set(jobs[(jobs.experiment == "comparison") | ~jobs.experiment.duplicated()].file):
         (tmp_path / "store" / file).unlink()  # so every model, and a fit of each experiment, runs in the clean install
 
-    for number, source in enumerate([next(tmp_path.glob("naf-*.whl")), f"git+{ROOT.as_uri()}"]):
+    def install(source):
+        """Install `source`, and return the files of its package."""
         run(pip, "uninstall", "--yes", "naf")
         run(pip, "install", "--no-compile", "--constraint", ROOT / "requirements.lock", source)
         assert not {"nbdev", "dvc", "papermill", "jupyterlab"} & set(run(pip, "list").split())
-        (desk := tmp_path / f"desk-{number}").mkdir()
-        loans(1_000).to_csv(desk / "old.csv", index=False)
-        loans(600, seed=1).to_csv(desk / "new.csv", index=False)
-        for command in (
-            "train old.csv --out model",
-            "score model new.csv --out scores.csv --reasons 3",
-            "evaluate model new.csv",
-            "update model new.csv --out newer",
-            "study --out report --store ../store",
-        ):
-            run(naf, *command.split(), cwd=desk)
-        assert len(pd.read_csv(desk / "scores.csv")) == 600
-        assert metrics_in(desk / "report") == metrics_in(ROOT / "reports/demo")
+        (package,) = tmp_path.glob("env/lib/*/site-packages/naf")
+        files = (file for file in package.rglob("*") if file.is_file() and file.suffix != ".pyc")
+        return {file: file.read_bytes() for file in files}
+
+    assert install(f"git+{ROOT.as_uri()}") == install(next(tmp_path.glob("naf-*.whl")))
+    (desk := tmp_path / "desk").mkdir()
+    loans(1_000).to_csv(desk / "old.csv", index=False)
+    loans(600, seed=1).to_csv(desk / "new.csv", index=False)
+    for command in (
+        "train old.csv --out model",
+        "score model new.csv --out scores.csv --reasons 3",
+        "evaluate model new.csv",
+        "update model new.csv --out newer",
+        "study --out report --store ../store",
+    ):
+        run(naf, *command.split(), cwd=desk)
+    assert len(pd.read_csv(desk / "scores.csv")) == 600
+    assert metrics_in(desk / "report") == metrics_in(ROOT / "reports/demo")

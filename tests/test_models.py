@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -13,7 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from naf.baselines.trees import RandomForest
 from naf.data.simulator import example_rows
 from naf.data.split import split_rows
-from naf.detector.catalog import MODELS, with_settings
+from naf.study.catalog import MODELS, with_settings
 from naf.study.fitting import fit_and_score
 
 SINGLE_PRECISION = {
@@ -61,6 +62,44 @@ def test_a_score_does_not_depend_on_its_batch(fitted, rows):
     assert np.allclose(alone, scores["test"][:5], atol=1e-6)
     assert np.allclose(model.fraud_probability(features[::-1]), scores["test"][::-1], atol=1e-6)
     assert np.ptp(scores["test"]) > 0
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def with_risky_blanks(request):
+    random = np.random.default_rng(0)
+    amount, blank = random.normal(size=1_500), random.random(1_500) < 0.1
+    branch = pd.Series(random.choice([1, 2], 1_500), dtype=object).mask(blank)
+    label = random.logistic(amount - 3 + 4 * blank) > 0
+    model = small(request.param, trees=60, epochs=10, learning_rate=0.03, column_share=0.5, expert=RandomForest(20, 10))
+    return model.fit(pd.DataFrame({"amount": amount, "branch": branch}), label), pd.DataFrame({"amount": amount[:200]})
+
+
+def test_a_blank_has_its_own_effect_and_an_unseen_value_none(with_risky_blanks):
+    model, new = with_risky_blanks
+    one, two, unseen, blank = (
+        model.fraud_probability(new.assign(branch=pd.Series([value] * len(new), dtype=object)))
+        for value in (1, 2, 3, None)
+    )
+    assert (np.minimum(one, two) - 1e-5 <= unseen).all() and (unseen <= np.maximum(one, two) + 1e-5).all()
+    assert blank.mean() > 1.3 * max(one.mean(), two.mean())
+
+
+def test_a_number_is_one_category_however_it_is_written(with_risky_blanks):
+    model, new = with_risky_blanks
+    scores = [model.fraud_probability(new.assign(branch=value)) for value in (2, 2.0, "2.00")]
+    assert np.array_equal(scores[0], scores[1]) and np.array_equal(scores[0], scores[2])
+
+
+@pytest.mark.parametrize("device", ["auto", "cpu"])
+def test_a_driver_that_is_too_old_does_not_break_the_cpu(rows, monkeypatch, device):
+    def too_old(*_):
+        raise RuntimeError("The NVIDIA driver on your system is too old")
+
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setattr("torch.cuda.get_rng_state", too_old)
+    model = small("blend", device=device).fit_rows(rows)
+    assert np.isfinite(model.plus_.updated(rows).fraud_probability(rows.features)).all()
 
 
 @pytest.mark.parametrize("kind", ["number", "category"])

@@ -2,7 +2,10 @@
 
 import csv
 import gzip
+import re
 import zipfile
+from decimal import Decimal
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -44,6 +47,11 @@ def assert_same_rows(table, expected):
     )
 
 
+@cache
+def clean_table(seed):
+    return read_table(loans(150, seed))
+
+
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(form=SAVED, seed=st.integers(0, 3))
 def test_text_files(tmp_path_factory, form, seed):
@@ -60,7 +68,7 @@ def test_text_files(tmp_path_factory, form, seed):
             archive.writestr("export/loans.csv", content)
     else:
         path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
-    assert_same_rows(read_table(path), read_table(clean))
+    assert_same_rows(read_table(path), clean_table(seed))
 
 
 @pytest.mark.parametrize("suffix", [".xlsx", ".parquet"])
@@ -87,6 +95,95 @@ def test_chunks_change_no_score_and_keep_row_numbers(tmp_path, monkeypatch):
     table.assign(age=table.age.astype(str).mask(table.index == 500, "old")).to_csv(path, index=False)
     with pytest.raises(NafError, match="Column 'age', row 502: 'old' is not a number"):
         detector.score(path)
+
+
+def test_a_parquet_folder_and_a_workbook_with_a_hidden_sheet(tmp_path):
+    clean = loans(150)
+    typed = clean.assign(amount=[Decimal(f"{own:.2f}") for own in clean.amount], age=clean.age.map(Decimal))
+    typed.assign(part=clean.applied.str[5:7]).to_parquet(tmp_path / "folder", partition_cols=["part"])
+    (tmp_path / "folder" / "_SUCCESS").touch()
+    assert_same_rows(read_table(tmp_path / "folder", Schema(ignore=["part"])), read_table(clean))
+    typed.rename(columns=str.title).to_parquet(tmp_path / "folder" / "part=01" / "other.parquet")
+    with pytest.raises(NafError, match="do not all have the column"):
+        read_table(tmp_path / "folder")
+    assert "tags" not in read_table(clean.assign(tags=[["a"]] * 150)).rows.features
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        loans(90, seed=1).to_excel(book, sheet_name="old", index=False)
+        clean.to_excel(book, sheet_name="new", index=False)
+        book.sheets["old"].sheet_state, book.book.active = "hidden", 1
+    assert_same_rows(read_table(tmp_path / "book.xlsx"), read_table(clean))
+
+
+@pytest.mark.parametrize(
+    ("write", "scale"),
+    [
+        (lambda own: f"{'-' * (own < 0)}${abs(own):,.2f}", 1),
+        (lambda own: f"£{own:,.2f}" if own >= 0 else f"(£{-own:,.2f})", 1),
+        (lambda own: f"{own:,.2f} €".translate(str.maketrans(",.", ".,")), 1),
+        (lambda own: f"CHF {own:,.2f}".replace(",", "’"), 1),
+        (lambda own: f"{abs(own):.2f}{'-' * (own < 0)}", 1),
+        (lambda own: f"{own:.2f}%", 0.01),
+        (lambda own: f"{own:.2f} km", 1),
+        (lambda own: str(pd.Timedelta(milliseconds=round(1_000 * own))), 1),
+        (lambda own: pd.Timedelta(milliseconds=round(1_000 * own)), 1),
+    ],
+)
+def test_numbers_as_exports_write_them(write, scale):
+    table = loans(150)
+    balance = (table.amount - 2_000).round(2)
+    read = read_table(table.assign(balance=balance.map(write)).drop(columns="amount")).rows.features.balance
+    assert np.allclose(read, scale * balance)
+
+
+@pytest.mark.parametrize(
+    ("code", "written"),
+    [(-1, "-1.00"), ("-1", "-1"), (999, "999.0"), ("not given", "Not Given"), (-1, "-$1"), (1e38, "1E+38")],
+)
+def test_a_missing_code_in_any_format_and_at_any_share(code, written):
+    table = loans(400)
+    known = table.index % 10 == 0
+    coded = table.assign(amount=table.amount.astype(str).where(known, written))
+    amount = read_table(coded, Schema(missing={"amount": [code]})).rows.features.amount
+    assert amount.equals(table.amount.where(known))
+
+
+def test_none_and_na_are_answers_only_where_the_table_shows_it(tmp_path):
+    table = loans(300).assign(claims=np.resize(["none", "1", "2 to 4"], 300), region=np.resize(["NA", "EU"], 300))
+
+    def blanks(gap, **schema):
+        table.to_csv(tmp_path / "loans.csv", index=False, na_rep=gap)
+        return (
+            read_table(tmp_path / "loans.csv", Schema(**schema))
+            .rows.features[["claims", "region"]]
+            .isna()
+            .sum()
+            .tolist()
+        )
+
+    assert blanks("") == [0, 150] and blanks("None") == [100, 150]
+    assert blanks("", categorical=["region"]) == blanks("NA", not_missing={"region": ["NA"]}) == [0, 0]
+    assert blanks("NA", categorical=["region"]) == [0, 150] and blanks("", missing={"claims": ["none"]}) == [100, 150]
+
+
+def test_every_schema_line_that_an_error_prints_is_a_way_on(tmp_path):
+    table = loans(900, start="2024-11-01")
+    undated, days = table.drop(columns="applied"), pd.to_datetime(table.applied)
+    unclear = [
+        undated.assign(time=np.random.default_rng(0).integers(5, 900, 900)),
+        undated.assign(month=days.dt.month),
+        undated.assign(opened=days, checked=days.sample(frac=1, random_state=0).to_numpy()),
+        table.assign(**{"row: 1": np.arange(900) * 41}),
+        table.assign(fraud=table.fraud.where(table.applied < "2025-02", "no")),
+    ]
+    for own in unclear:
+        with pytest.raises(NafError) as stop:
+            read_table(own)
+        lines = re.findall(r"`(\w+: .*?)`", str(stop.value))
+        assert len(lines) >= 2
+        for line in lines:
+            (tmp_path / "schema.yaml").write_text(line)
+            assert read_table(own, tmp_path / "schema.yaml").rows.frauds > 20
+    assert list(read_table(unclear[1], time="month").period_names.values()) == ["11", "12", "1", "2"]
 
 
 def test_a_schema_sets_codes_views_and_the_group():

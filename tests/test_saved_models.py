@@ -1,17 +1,24 @@
 """Saved models give the same scores, in this version and in every later one."""
 
+import json
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.naive_bayes import GaussianNB
 
 from naf.common.errors import NafError
 from naf.data.table import read_table
-from naf.detector.catalog import MODELS, make_model
+from naf.detector.format_1 import migrated
 from naf.detector.monitoring import evaluate, update
 from naf.detector.saving import load, save
 from naf.detector.training import train
+from naf.models.classifier import Classifier
+from naf.models.columns import Design
+from naf.study.catalog import MODELS, Entry, make_model
 from tests.helpers import ROOT, loans
 
 FORMAT_1 = ROOT / "tests" / "saved_models" / "format-1"
@@ -21,10 +28,55 @@ UPDATABLE = {"nafnet-plus", "blend", "nafnet", "mlp", "tabm"}
 @pytest.mark.parametrize(
     "folder", sorted(path for path in FORMAT_1.iterdir() if path.is_dir()), ids=lambda path: path.name
 )
-def test_committed_models_still_load(folder):
+def test_committed_models_still_load(folder, tmp_path):
     """Never regenerate these folders: a change that breaks one needs a new format and a migration."""
     expected = pd.read_csv(FORMAT_1 / "scores.csv")[folder.name]
     assert np.allclose(load(folder).score(FORMAT_1 / "applications.csv", reasons=1).score, expected, atol=1e-5)
+    save(load(folder), tmp_path / "migrated")
+    assert np.allclose(load(tmp_path / "migrated").probability(FORMAT_1 / "applications.csv"), expected, atol=1e-5)
+
+
+def test_a_model_in_format_1_knows_its_rows_and_can_be_updated():
+    detector = load(FORMAT_1 / "nafnet-plus")
+    assert "The model learned from 375 of these rows" in str(evaluate(detector, loans(500)))
+    assert "flatter" not in str(evaluate(detector, loans(500, seed=1)))
+    assert update(detector, loans(900, seed=1))[0].card.thresholds != detector.card.thresholds
+    with pytest.raises(NafError, match="'amount' seems to be in another unit"):
+        detector.score(loans(100).assign(amount=lambda rows: 100 * rows.amount))
+
+
+def test_a_category_of_format_1_does_not_become_a_blank():
+    card = json.loads((FORMAT_1 / "logistic" / "model.json").read_text())["card"]
+    card["categories"]["channel"].append(".")
+    assert migrated(FORMAT_1 / "logistic", card, "cpu")[1]["table"]["not_missing"] == {"channel": ["."]}
+
+
+@pytest.mark.parametrize("name", ["blend", "xgboost", "cascade", "nafnet", "splines"])
+def test_format_2_is_plain_data(tmp_path, name):
+    save(load(FORMAT_1 / name), tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model" / "fitted.zip") as archive:
+        assert {file.rpartition(".")[2] for file in archive.namelist()} <= {"json", "npy", "txt"}
+        fitted = archive.read("fitted.json").decode()
+    json.loads(fitted, parse_constant=pytest.fail)
+    assert "naf." not in fitted and "sklearn." not in fitted
+
+
+class Bayes(Classifier):
+    def _fit(self, training, validation):
+        self.design_ = Design(training.features, "flag", "quantile")
+        self.model_ = GaussianNB().fit(self.design_(training.features), training.label)
+
+    def _probability(self, features):
+        return self.model_.predict_proba(self.design_(features))[:, 1]
+
+
+def test_a_users_own_model_is_saved_with_its_estimator(tmp_path, monkeypatch):
+    monkeypatch.setitem(MODELS, "bayes", Entry(Bayes))
+    save(detector := train(read_table(loans(900)), "bayes"), tmp_path / "model")
+    assert load(tmp_path / "model").score(loans(50, 1)).equals(detector.score(loans(50, 1)))
+    monkeypatch.delitem(MODELS, "bayes")
+    with pytest.raises(NafError, match="'Bayes', which naf does not load"):
+        load(tmp_path / "model")
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -77,7 +129,7 @@ def test_round_trip_with_any_names_and_scales(tmp_path_factory, column, level, s
     )
 
 
-@pytest.mark.parametrize("file", ["model.json", "model.skops", "learned.npy"])
+@pytest.mark.parametrize("file", ["model.json", "fitted.zip", "learned.npy"])
 def test_a_cut_file_is_refused(tmp_path, file):
     save(load(FORMAT_1 / "nafnet-plus"), tmp_path / "model")
     path = tmp_path / "model" / file

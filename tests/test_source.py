@@ -4,24 +4,29 @@ import os
 import re
 import shutil
 import sys
+import tomllib
+from functools import cache
+from importlib.metadata import metadata
 from pathlib import Path
 
 import nbformat
 import pytest
 import yaml
+from packaging.specifiers import SpecifierSet
 
-from naf.study.fingerprint import imported_modules
+from naf.study.fingerprint import Reader
 from tests.helpers import ROOT, run
 
+BIN, READER = Path(sys.executable).parent, Reader()
 NOTEBOOKS = sorted(path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
-CHAPTERS = [folder.name.partition("_")[2] for folder in sorted((ROOT / "nbs").glob("[0-9]_*"))]
+LAYERS = "common data evaluation models baselines nafnet cascade plus study report experiments detector".split()  # noqa: SIM905
 MODULES = [f"naf.{path.parent.name}.{path.stem}" for path in sorted(ROOT.glob("naf/*/[!_]*.py"))]
 
 
 def test_the_export_is_in_sync(tmp_path):
     shutil.copytree(ROOT / "nbs", tmp_path / "nbs")
     shutil.copy(ROOT / "settings.ini", tmp_path)
-    run(Path(sys.executable).with_name("nbdev_export"), cwd=tmp_path, env=os.environ | {"IN_TEST": ""})
+    run(BIN / "nbdev_export", cwd=tmp_path, env=os.environ | {"IN_TEST": ""})
     fresh, kept = (
         {path.relative_to(root): path.read_text() for path in root.glob("naf/**/*.py")} for root in (tmp_path, ROOT)
     )
@@ -29,17 +34,47 @@ def test_the_export_is_in_sync(tmp_path):
     assert [name for name in fresh | kept if fresh.get(name) != kept.get(name)] == [], "run nbdev_export"
 
 
+def test_the_lock_installs_on_the_first_python_3_11():
+    pins = re.findall(r"^([\w.-]+)==([^;\s]+)$", (ROOT / "requirements.lock").read_text(), re.MULTILINE)
+    needs = {name: SpecifierSet(metadata(name).get("Requires-Python") or "") for name, _ in pins}
+    assert len(needs) > 100 and [name for name in needs if "3.11.0" not in needs[name]] == []
+
+
+def test_cleaning_changes_no_notebook(tmp_path):
+    shutil.copytree(ROOT / "nbs", tmp_path / "nbs")
+    shutil.copy(ROOT / "settings.ini", tmp_path)
+    run(BIN / "nbdev_clean", cwd=tmp_path)
+    changed = [path.name for path in NOTEBOOKS if path.read_bytes() != (tmp_path / path.relative_to(ROOT)).read_bytes()]
+    assert changed == [], "run nbdev_clean"
+
+
+def test_the_wheel_lists_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    assert set(listed) == {"naf", "naf.paper"} | {module.rpartition(".")[0] for module in MODULES}
+
+
+@cache
+def needed_by(module):
+    """The modules of naf that importing `module` may run."""
+    return [
+        name for name in READER.modules(module) if name.startswith("naf.") and READER.files[name].stem != "__init__"
+    ]
+
+
 def test_imports_run_one_way():
     for module in MODULES:
-        imported = {CHAPTERS.index(name.split(".")[1]) for name in imported_modules(module)}
-        assert max(imported) == CHAPTERS.index(module.split(".")[1]), module
+        imported = {LAYERS.index(name.split(".")[1]) for name in needed_by(module)}
+        assert max(imported) == LAYERS.index(module.split(".")[1]), module
 
 
-def test_the_train_stage_depends_on_all_the_code_that_it_runs():
-    listed = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]["train"]["deps"]
-    files = [module.replace(".", "/") + ".py" for module in imported_modules("naf.study.running")]
-    assert [file for file in files if not any(Path(file).is_relative_to(dependency) for dependency in listed)] == []
-    assert not any("report" in dependency or "style" in dependency for dependency in listed)
+@pytest.mark.parametrize("stage", ["prepare", "train", "evaluate", "report"])
+def test_a_stage_depends_on_all_the_code_that_it_runs(stage):
+    listed = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"][stage]["deps"]
+    code = "\n".join(cell.source for cell in nbformat.read(ROOT / f"nbs/stages/{stage}.ipynb", 4).cells)
+    modules = {name for module in re.findall(r"from (naf\S+) import", code) for name in needed_by(module)}
+    files = [Path(module.replace(".", "/") + ".py") for module in modules]
+    assert len(files) > 10 and [file for file in files if not any(map(file.is_relative_to, listed))] == []
+    assert ("paper" in listed) == ("naf/report" in listed) == (stage == "report")
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

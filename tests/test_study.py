@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import brier_score_loss, recall_score, roc_auc_score
+from sklearn.naive_bayes import GaussianNB
 
-from naf.baselines.linear import Logistic
-from naf.detector.catalog import MODELS, Entry
-from naf.report.evaluation import evaluate_study
-from naf.report.paper import abstract, write_report
-from naf.report.results import Results
-from naf.report.wording import Writer
-from naf.study import running
-from naf.study.settings import SIZES, Settings, Size
+from naf.evaluation.intervals import Bootstrap
+from naf.experiments.registry import EXPERIMENTS
+from naf.report.paper import paper_text, write_report
+from naf.study.catalog import BUILT_IN, MODELS, add_model
+from naf.study.preparing import prepare
+from naf.study.results import Meter, Results
+from naf.study.running import evaluate, saved_runs, train
+from naf.study.settings import Settings
+from naf.study.store import load_outcome
 from tests.helpers import loans, metrics_in
 
 pytestmark = pytest.mark.xdist_group("study")
@@ -24,25 +26,33 @@ HOSTILE = '=cmd|$\\frac{$ #panic("x") <b>'
 
 
 @pytest.fixture(scope="module")
-def study(tmp_path_factory):
+def guest():
+    add_model("mine", GaussianNB())
+    yield
+    del MODELS["mine"]
+
+
+@pytest.fixture(scope="module")
+def study(guest, tmp_path_factory):
     folder, table = tmp_path_factory.mktemp("study"), loans(1_400).rename(columns={"amount": HOSTILE})
     table.assign(w=1 + table.index % 3).to_csv(folder / "loans.csv", index=False)
-    settings = Settings(fpr=0.1, columns={"weight": "w", "group": {"column": "age", "at_least": 50}})
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(SIZES, "demo", Size(2, 100, 300, 300, 4, 8_000, 1, 8))
-        patch.setitem(MODELS, "mine", Entry(Logistic, {"C": 0.001}))
-        running.prepare(folder / "loans.csv", settings, folder / "data")
-        running.train(folder / "data", settings, folder / "store", folder / "scores", workers=1)
-        numbers = evaluate_study(folder / "data", folder / "scores", settings)
-        write_report(numbers, folder / "report")
+    columns = {"weight": "w", "group": {"column": "age", "at_least": 50}}
+    prepared = prepare(folder / "loans.csv", Settings(size="tiny", fpr=0.1, columns=columns))
+    train(prepared, EXPERIMENTS, folder / "store", folder / "scores")
+    numbers = evaluate(prepared, EXPERIMENTS, folder / "scores")
+    write_report(numbers, EXPERIMENTS, folder / "report")
     return SimpleNamespace(
-        report=folder / "report", numbers=numbers, results=Results(folder / "data", folder / "scores", settings)
+        prepared=prepared,
+        scores=folder / "scores",
+        report=folder / "report",
+        numbers=numbers,
+        results=Results(Meter(prepared), saved_runs(folder / "scores")),
     )
 
 
 def test_the_report_is_complete(study):
     assert (study.report / "paper.pdf").read_bytes().startswith(b"%PDF")
-    assert set(metrics_in(study.report)) == {*MODELS, "mine"}
+    assert set(metrics_in(study.report)) == {*BUILT_IN, "mine"}
     assert all(own["recall_at_5_fpr"] <= own["recall_at_fpr"] for own in metrics_in(study.report).values())
     assert json.loads((study.report / "run.json").read_text())["data"]["kind"] == "other"
     assert {"fairness", "adaptation", "imputation", "development"} <= {
@@ -50,27 +60,39 @@ def test_the_report_is_complete(study):
     }
 
 
+def test_a_guest_model_gets_every_table(study):
+    with_ours = {name for name, own in study.numbers.tables.items() if (own == "nafnet-plus").any(axis=None)}
+    with_mine = {name for name, own in study.numbers.tables.items() if (own == "mine").any(axis=None)}
+    assert with_mine == with_ours >= {"comparison", "gains", "development", "fairness", "workload", "calibration"}
+    auc, gain = metrics_in(study.report), study.numbers.tables["gains"].set_index(["model", "rival"]).roc_auc
+    assert auc["mine"]["roc_auc"] > 0.65
+    assert gain["mine", "lightgbm"] == pytest.approx(auc["mine"]["roc_auc"] - auc["lightgbm"]["roc_auc"], abs=1e-4)
+    page = (study.report / "README.md").read_text()
+    assert sum("| mine " in table for table in page.split("**Table ")) >= 7
+
+
 def test_the_main_table_follows_from_the_scores(study):
-    held, test, table = (
-        study.results.validation,
-        study.results.test,
-        study.numbers.tables["comparison"].set_index("model"),
-    )
+    (_, held, test), table = study.prepared.split, study.numbers.tables["comparison"].set_index("model")
     for name in table.index:
         figures = []
-        for outcome in study.results.outcomes("comparison", name):
+        for outcome in study.results.where(experiment="comparison", model=name).outcomes():
             legitimate = np.sort(np.repeat(outcome.scores["validation"], (held.weight * (held.label == 0)).astype(int)))
-            alert = outcome.scores["test"] > legitimate[-1 - len(legitimate) // 10]
-            auc = roc_auc_score(test.label, outcome.scores["test"], sample_weight=test.weight)
-            figures.append([auc, recall_score(test.label, alert, sample_weight=test.weight)])
-        assert np.allclose(table.loc[name, ["roc_auc", "recall"]], np.mean(figures, axis=0), atol=1e-5), name
+            scores, threshold = outcome.scores["test"], legitimate[-1 - len(legitimate) // 10]
+            # A score within rounding of the threshold may fall on either side.
+            recalls = [
+                recall_score(test.label, scores > threshold * by, sample_weight=test.weight) for by in (1.0001, 1)
+            ]
+            figures.append([roc_auc_score(test.label, scores, sample_weight=test.weight), *recalls])
+        auc, least, most = np.mean(figures, axis=0)
+        assert table.roc_auc[name] == pytest.approx(auc, abs=1e-5), name
+        assert least - 1e-5 <= table.recall[name] <= most + 1e-5, name
 
 
 def test_the_other_tables_agree_with_it(study):
-    tables, test = (
-        {name: table.set_index(table.columns[0]) for name, table in study.numbers.tables.items()},
-        study.results.test,
-    )
+    tables, test = {}, study.prepared.split.test
+    for name, table in study.numbers.tables.items():
+        own = table.query("model == 'nafnet-plus'") if name in ("fairness", "budget", "workload") else table
+        tables[name] = own.set_index(own.columns[0])
     plus, ablations = tables["comparison"].loc["nafnet-plus"], tables["ablations"]
     assert np.isclose(ablations.roc_auc["Full"], tables["comparison"].roc_auc["nafnet"])
     assert np.isclose(tables["fairness"].fpr_ratio["none"], plus.fpr_ratio)
@@ -79,7 +101,7 @@ def test_the_other_tables_agree_with_it(study):
     assert tables["workload"].caught[:4].is_monotonic_increasing
     brier = [
         brier_score_loss(test.label, one.scores["test"], sample_weight=test.weight)
-        for one in study.results.outcomes("comparison", "svm")
+        for one in study.results.where(experiment="comparison", model="svm").outcomes()
     ]
     assert np.isclose(tables["calibration"].raw["svm"], np.mean(brier))
 
@@ -93,12 +115,12 @@ def test_the_other_tables_agree_with_it(study):
     assert claims.verdict["Recall reaches 84.31%"] == "not testable on these data"
 
 
-def test_the_prose_follows_the_numbers(study):
+def test_the_prose_follows_the_numbers(study, tmp_path):
     gains = study.numbers.tables["gains"]
     for shift, word in ((2, "is above the better LightGBM"), (-2, "is below the better LightGBM")):
         moved = gains.assign(**{name: gains[name] + shift for name in gains if name.startswith("roc_auc")})
         numbers = replace(study.numbers, tables=study.numbers.tables | {"gains": moved})
-        assert word in list(abstract(Writer(numbers)))[1].text
+        assert word in " ".join(paper_text(numbers, [], tmp_path).split("\n# ")[1].split())
 
 
 def test_a_column_name_stays_text_everywhere(study):
@@ -106,3 +128,36 @@ def test_a_column_name_stays_text_everywhere(study):
     readme, latex = (study.report / "README.md").read_text(), (study.report / "tables" / "clusters.tex").read_text()
     assert "panic" in readme and "<b>" not in readme
     assert "panic" in latex and "\\frac" not in latex
+
+
+@pytest.fixture
+def relabelled(study):
+    """The same study, with other labels in the test period."""
+    rows, label = study.prepared.rows, study.prepared.rows.label.copy()
+    tested = rows.period >= study.prepared.split.test.period.min()
+    label[tested] = np.random.default_rng(0).permutation(label[tested])
+    return replace(study.prepared, rows=replace(rows, label=label))
+
+
+@pytest.mark.slow
+def test_test_labels_change_no_fit(study, relabelled, tmp_path):
+    train(relabelled, EXPERIMENTS, tmp_path / "store", tmp_path / "scores")
+    changed = set()
+    for run, file in saved_runs(tmp_path / "scores").items():
+        before, after = load_outcome(study.results.files[run]), load_outcome(file)
+        same = [np.array_equal(own, after.scores[name], equal_nan=True) for name, own in before.scores.items()]
+        if not all([*same, *(own.equals(after.tables[name]) for name, own in before.tables.items())]):
+            changed.add(run.experiment)
+    assert changed == {"mistakes", "attribution"}  # the first returns test metrics, and the second explains test frauds
+
+
+def test_test_labels_change_no_threshold_or_calibration(study, relabelled, monkeypatch):
+    alerts, measure = [], Bootstrap.alerts
+    monkeypatch.setattr(Bootstrap, "alerts", lambda self, alert: alerts[-1].append(alert) or measure(self, alert))
+    tables = []
+    for own in (study.prepared, relabelled):
+        alerts.append([])
+        tables.append(evaluate(own, EXPERIMENTS, study.scores).tables)
+    assert len(alerts[0]) > 100 and all(np.array_equal(*pair) for pair in zip(*alerts, strict=True))
+    assert tables[0]["calibration"].mean_score.equals(tables[1]["calibration"].mean_score)
+    assert tables[0]["comparison"].roc_auc.max() > tables[1]["comparison"].roc_auc.max() + 0.1

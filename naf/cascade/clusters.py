@@ -11,9 +11,9 @@ import pandas as pd
 from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_samples
 
-from ..baselines.columns import Design
 from ..common.errors import NafError
 from ..data.rows import Array
+from ..models.columns import Design
 
 # %% ../../nbs/5_cascade/01_clusters.ipynb #5a25180f
 class FraudClusters:
@@ -45,15 +45,24 @@ def cluster_curves(frauds: pd.DataFrame, scaled: bool = True, seed: int = 0) -> 
     silhouette = {count: fit.silhouettes(frauds).mean() for count, fit in fits.items() if count > 1}
     return pd.DataFrame({"inertia": {count: fit.inertia for count, fit in fits.items()}, "silhouette": silhouette})
 
-# %% ../../nbs/5_cascade/01_clusters.ipynb #d8f8038e
+# %% ../../nbs/5_cascade/01_clusters.ipynb #e906b94f
+def _nameable(values: pd.Series) -> list[object]:
+    """The commonest categories that describe a kind of applicant, not a person."""
+    counts = values.value_counts()  # for a categorical column, this lists the whole table's categories
+    if len(counts) > 25:
+        return []
+    personal = counts.index.astype(str).str.contains(r"@|\d(?:[ .:/-]?\d){6}")
+    return list(counts.index[(counts >= 10) & ~personal][:10])
+
+
 def cluster_profile(frauds: pd.DataFrame, labels: Array) -> pd.DataFrame:
     """(clusters, traits) standardised means. A trait is a number, a blank, or one category."""
     numbers = frauds.select_dtypes("number")
     traits = {f"high {name}": values for name, values in numbers.items()}
     traits |= {f"blank {name}": values.isna() for name, values in numbers.items()}
     for name, values in frauds.drop(columns=numbers.columns).items():
-        traits |= {f"{name} {level}": values == level for level in values.value_counts().index[:10]}
-    table = pd.DataFrame(traits).astype(float)
+        traits |= {f"{name} {level}": values == level for level in _nameable(values)}
+    table = pd.DataFrame(traits, frauds.index).astype(float)
     table = table.loc[:, table.std() > 0]
     return ((table - table.mean()) / table.std()).groupby(labels).mean().fillna(0)
 

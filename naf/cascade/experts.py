@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PAPER_FRAUDS', 'Cascade', 'ClusterEnsemble']
 
-# %% ../../nbs/5_cascade/03_experts.ipynb #17e2dd07
+# %% ../../nbs/5_cascade/03_experts.ipynb #c5d5558b
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -15,15 +15,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ..baselines.classifier import Classifier
 from ..baselines.trees import RandomForest
 from .clusters import FraudClusters, cluster_curves, cluster_profile, describe_cluster
 from .rules import ensemble_score, run_cascade
 from ..common.errors import NafError
 from ..data.rows import Array, Rows
 from ..data.split import thin
+from ..models.classifier import Classifier
+from ..models.ranges import Count, CountOrZero, Positive
 
-# %% ../../nbs/5_cascade/03_experts.ipynb #a7820066
+# %% ../../nbs/5_cascade/03_experts.ipynb #218d3d1a
 PAPER_FRAUDS = 9_601
 
 
@@ -34,13 +35,13 @@ class Cascade(Classifier):
     `clusters=None` chooses their number by silhouette. `random_clusters` shuffles the frauds among them, as a control.
     """
 
-    clusters: int | None = 3
+    clusters: Count | None = 3
     expert: Classifier | None = None
-    legitimate_per_fraud: float = 10_000 / PAPER_FRAUDS
+    legitimate_per_fraud: Positive = 10_000 / PAPER_FRAUDS
     scaled: bool = True
     share_legitimate: bool = False
     random_clusters: bool = False
-    random_state: int = 0
+    random_state: CountOrZero = 0
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
         rows = thin(training, round(self.legitimate_per_fraud * training.frauds), self.random_state)

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Array', 'Rows']
 
-# %% ../../nbs/1_data/02_rows.ipynb #8d01dc96
-from dataclasses import dataclass
+# %% ../../nbs/1_data/02_rows.ipynb #57536cd4
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..common.errors import NafError
 
-# %% ../../nbs/1_data/02_rows.ipynb #b5245888
+# %% ../../nbs/1_data/02_rows.ipynb #192f68e4
 Array: TypeAlias = NDArray[Any]
 
 
@@ -28,6 +29,7 @@ class Rows:
     weight: Array  # (n,) positive
     period: Array  # (n,) integers in order of time
     group: Array  # (n,) 1 in the protected group, 0 outside it, -1 if unknown
+    entity: Array  # (n,) integers, equal for rows that belong together
 
     @classmethod
     def of(
@@ -37,8 +39,9 @@ class Rows:
         weight: ArrayLike | None = None,
         period: ArrayLike | None = None,
         group: ArrayLike | None = None,
+        entity: ArrayLike | None = None,
     ) -> Self:
-        """Rows that by default weigh 1, share one period and have no known group."""
+        """Rows that by default weigh 1, share one period, have no known group and are unrelated."""
 
         def column(values: ArrayLike | None, default: int, dtype: type) -> Array:
             array: Array = np.full(len(features), default, dtype) if values is None else np.asarray(values, dtype)
@@ -52,6 +55,7 @@ class Rows:
             column(weight, 1, np.float64),
             column(period, 0, np.int64),
             column(group, -1, np.int8),
+            column(np.arange(len(features)) if entity is None else entity, 0, np.int64),
         )
 
     def __len__(self) -> int:
@@ -59,7 +63,18 @@ class Rows:
 
     def __getitem__(self, which: Array | slice) -> Self:
         features = self.features.iloc[which].reset_index(drop=True)
-        return type(self)(features, self.label[which], self.weight[which], self.period[which], self.group[which])
+        beside = (self.label, self.weight, self.period, self.group, self.entity)
+        return type(self)(features, *(values[which] for values in beside))
+
+    def __add__(self, other: Self) -> Self:
+        """These rows, then the other rows of the same table."""
+        beside = ("label", "weight", "period", "group", "entity")
+        features = pd.concat([self.features, other.features], ignore_index=True)
+        return type(self)(features, *(np.append(getattr(self, name), getattr(other, name)) for name in beside))
+
+    def without(self, names: Iterable[str]) -> Self:
+        """These rows without the features `names`."""
+        return replace(self, features=self.features.drop(columns=list(names), errors="ignore"))
 
     @property
     def frauds(self) -> int:

@@ -15,7 +15,7 @@ from scipy.stats import chi2
 
 from ..data.rows import Array
 
-# %% ../../nbs/2_evaluation/05_drift.ipynb #88a6d20e
+# %% ../../nbs/2_evaluation/05_drift.ipynb #c1f51844
 class Profile(BaseModel, frozen=True):
     """A feature in training: deciles or common categories, then a bin for the rest and one for blanks."""
 
@@ -27,10 +27,12 @@ class Profile(BaseModel, frozen=True):
     @classmethod
     def of(cls, values: pd.Series, weight: Array) -> Self:
         if pd.api.types.is_numeric_dtype(values):
-            deciles = values.quantile(np.arange(1, 10) / 10, interpolation="lower")
-            bins = cls(edges=deciles.dropna().unique().tolist())
+            counts = values.value_counts()
+            common = counts.index[counts >= counts.sum() / 10].to_numpy(float)
+            deciles = values[~values.isin(common)].quantile(np.arange(1, 10) / 10, interpolation="lower").dropna()
+            bins = cls(edges=np.unique([*deciles, *common, *np.nextafter(common, -np.inf)]).tolist())
         else:
-            bins = cls(levels=values.value_counts().index[:12].tolist())
+            bins = cls(levels=values.value_counts().index[:30].tolist())
         return bins.model_copy(
             update={"shares": bins._shares(values, weight).tolist(), "size": _effective_size(weight)}
         )
@@ -39,7 +41,7 @@ class Profile(BaseModel, frozen=True):
         count = len(self.edges) + len(self.levels) + 2
         index = (
             pd.Index(self.levels).get_indexer(values.astype(object)) + 1
-            if self.levels
+            if not pd.api.types.is_numeric_dtype(values)
             else np.searchsorted(self.edges, values)
         )
         totals = np.bincount(np.where(values.isna(), count - 1, index), weight, count)

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from ..baselines.columns import Cells, Columns, quantile_knots
 from ..common.errors import NafError, listing
 from ..data import baf
 from ..data.rows import Array, Rows
 from ..data.schema import column_key
+from ..models.columns import Cells, Columns, quantile_knots
 
 # %% ../../nbs/4_nafnet/01_groups.ipynb #5e40ed37
 MIN_GROUP = 30

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ..baselines.classifier import Classifier
 from ..baselines.trees import LightGBM
 from ..data.rows import Array, Rows
+from ..models.classifier import Classifier
 from .model import NAFNet
 
 # %% ../../nbs/4_nafnet/10_hybrid.ipynb #58544b92

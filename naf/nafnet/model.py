@@ -5,21 +5,24 @@
 # %% auto #0
 __all__ = ['augment', 'NAFNetwork', 'NAFNet']
 
-# %% ../../nbs/4_nafnet/08_nafnet.ipynb #7b18c1a8
+# %% ../../nbs/4_nafnet/08_nafnet.ipynb #10d5f406
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import cast
+from typing import ClassVar, cast
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from ..baselines.columns import Columns
-from ..baselines.networks import NetworkClassifier
-from ..baselines.training import Network
 from ..data.rows import Array, Rows
 from ..data.split import thin
-from .backbone import Architecture, Backbone
+from ..models.columns import Columns
+from ..models.networks import NetworkClassifier
+from ..models.ranges import Count, Positive, PositiveOrZero
+from ..models.training import Network, moved
+from .architecture import Architecture
+from .backbone import Backbone
 from .groups import GroupStatistics, assign_views, default_groups
 from .imputer import LearnableImputer
 from .selection import select_features
@@ -52,18 +55,20 @@ class NAFNetwork(Network):
     def penalty(self) -> Tensor:
         return self.view_l2 * self.backbone.encoders.squared_weights()
 
-# %% ../../nbs/4_nafnet/08_nafnet.ipynb #534984e4
+# %% ../../nbs/4_nafnet/08_nafnet.ipynb #5d2b161f
 @dataclass(eq=False, repr=False, kw_only=True)
 class NAFNet(NetworkClassifier, Architecture):
     """NAFNet as published. `views` and `group_by` default to BAF's, or are inferred for another table."""
 
+    chaotic: ClassVar[bool] = True
+
     views: dict[str, list[str]] | None = None
     group_by: list[str] | None = None
     imputation: bool = True
-    imputer_hidden: int = 32
+    imputer_hidden: Count = 32
     selection: bool = True
-    view_l2: float = 1e-4
-    learning_rate: float = 3e-3
+    view_l2: PositiveOrZero = 1e-4
+    learning_rate: Positive = 3e-3
 
     def _prepare(self, training: Rows, validation: Rows) -> None:
         self.columns_ = columns = Columns(training.features)
@@ -121,6 +126,9 @@ class NAFNet(NetworkClassifier, Architecture):
     @torch.no_grad()
     def embed(self, features: pd.DataFrame) -> Array:
         """(rows, joined_width): the first member's vector that enters the head."""
-        network = cast(NAFNetwork, self.network_.eval())
-        blocks = zip(*(tensor.to(network.kept.device).split(1_024) for tensor in self.tensors(features)))
-        return torch.cat([network.backbone.embed(network.selected(*block))[0] for block in blocks]).cpu().numpy()
+        network = cast(NAFNetwork, deepcopy(self.network_).double().eval())  # trees would split on a rounding error
+        blocks = zip(*(tensor.split(1_024) for tensor in self.tensors(features)))
+        embedded = [
+            network.backbone.embed(network.selected(*moved(block, next(network.parameters())))) for block in blocks
+        ]
+        return torch.cat(embedded, dim=1)[0].float().cpu().numpy()

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['draw_for_fitting', 'AdditivePath', 'Additive']
 
-# %% ../../nbs/6_plus/02_additive.ipynb #7d9c5e85
+# %% ../../nbs/6_plus/02_additive.ipynb #34a7549b
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..baselines.classifier import Classifier
-from ..baselines.columns import Cells, Columns
 from ..data.rows import Array, Rows
+from ..models.classifier import Classifier
+from ..models.columns import Cells, Columns
+from ..models.ranges import CountOrZero
 from .curves import Curves, fit_blocks
 
 # %% ../../nbs/6_plus/02_additive.ipynb #454f2f9f
@@ -56,13 +57,13 @@ class AdditivePath:
         joint = ((np.einsum("ri,ij->rj", strong, self.pairs.astype(float)) + self.rescaling) * strong).sum(axis=1)
         return np.asarray(self.intercept + effects.sum(axis=1, dtype=float) + joint)
 
-# %% ../../nbs/6_plus/02_additive.ipynb #4b53f754
+# %% ../../nbs/6_plus/02_additive.ipynb #7bbf2cd6
 @dataclass(eq=False, repr=False)
 class Additive(Classifier):
     """The additive path as a model of its own."""
 
     products: bool = True
-    random_state: int = 0
+    random_state: CountOrZero = 0
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
         drawn, shift = draw_for_fitting(training.label, self.random_state)

@@ -5,39 +5,51 @@
 # %% auto #0
 __all__ = ['Blend']
 
-# %% ../../nbs/6_plus/05_blend.ipynb #bd6389d9
+# %% ../../nbs/6_plus/05_blend.ipynb #457d16e8
+from copy import copy
 from dataclasses import dataclass
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 from scipy.special import expit
 
-from ..baselines.classifier import Classifier
 from ..baselines.trees import LightGBM
 from ..data.rows import Array, Rows
 from ..evaluation.calibration import log_odds
+from ..models.classifier import Classifier
+from ..models.ranges import Count, CountOrZero
 from .model import NAFNetPlus
 
-# %% ../../nbs/6_plus/05_blend.ipynb #80817779
+# %% ../../nbs/6_plus/05_blend.ipynb #3b0ef4bc
 @dataclass(eq=False, repr=False, kw_only=True)
 class Blend(Classifier):
     """`nafnet-plus` with weight `network_share`, and two LightGBM models that share the rest."""
 
     views: dict[str, list[str]] | None = None
-    network_share: float = 0.5
-    trees: int = 1_500
-    epochs: int = 15
-    random_state: int = 0
+    network_share: Annotated[float, Field(ge=0, le=1)] = 0.5
+    trees: Count = 1_500
+    epochs: CountOrZero = 15
+    device: str = "auto"
+    random_state: CountOrZero = 0
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
         seed = self.random_state
-        self.plus_ = NAFNetPlus(views=self.views, epochs=self.epochs, random_state=seed).fit_rows(training, validation)
+        plus = NAFNetPlus(views=self.views, epochs=self.epochs, device=self.device, random_state=seed)
+        self.plus_ = plus.fit_rows(training, validation)
         kinds = (
             LightGBM(self.trees, leaves=3, learning_rate=30 / max(self.trees, 150)),
             LightGBM(self.trees, leaves=4, learning_rate=60 / max(self.trees, 300), random_splits=True),
         )
         shared = {"column_share": 0.2, "row_share": 0.7, "legitimate_per_fraud": 12, "random_state": seed}
         self.trees_ = [kind.set_params(**shared).fit_rows(training) for kind in kinds]
+
+    def updated(self, rows: Rows) -> Self:
+        """A copy whose `nafnet-plus` is updated. The trees stay as they are."""
+        model = copy(self)
+        model.plus_ = self.plus_.updated(rows)
+        return model
 
     def _probability(self, features: pd.DataFrame) -> Array:
         network, *trees = (log_odds(model.fraud_probability(features)) for model in (self.plus_, *self.trees_))

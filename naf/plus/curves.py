@@ -13,8 +13,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from ..baselines.columns import Cells
 from ..data.rows import Array
+from ..models.columns import Cells
 
 # %% ../../nbs/6_plus/01_curves.ipynb #079a0c22
 def fit_blocks(

@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = ['SOFTNESS', 'soft_log_ratio', 'Parity']
 
-# %% ../../nbs/6_plus/03_fairness.ipynb #260fe04e
+# %% ../../nbs/6_plus/03_fairness.ipynb #76c874ff
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
-from ..baselines.columns import Cells, Columns
 from ..common.errors import NafError
 from ..data.rows import Array, Rows
+from ..data.split import entities
 from ..evaluation.thresholds import threshold_for_fpr
+from ..models.columns import Cells, Columns
 from .curves import Curves
 
-# %% ../../nbs/6_plus/03_fairness.ipynb #65fe487d
+# %% ../../nbs/6_plus/03_fairness.ipynb #05a21dd3
 SOFTNESS = 0.25  # tau, in log-odds
 
 
@@ -38,7 +39,8 @@ class Parity:
             raise NafError(
                 "The fairness penalty needs at least 20 legitimate rows inside the protected group and 20 outside."
             )
-        fold, cells = np.random.default_rng(0).permutation(len(rows)) % 4, columns.encode(rows.features)
+        number, label = entities(rows)
+        fold, cells = np.random.default_rng(0).permutation(len(label))[number] % 4, columns.encode(rows.features)
         parts = [rows[usable & (fold != own)] for own in range(4)]
         self.membership = [Curves(columns.encode(part.features), columns.sizes, part.group) for part in parts]
         chance = np.choose(fold, [expit(curves.logits(cells)) for curves in self.membership])

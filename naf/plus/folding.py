@@ -5,42 +5,43 @@
 # %% auto #0
 __all__ = ['Layer', 'Folded']
 
-# %% ../../nbs/6_plus/08_folding.ipynb #68c5cd4f
-from typing import cast
+# %% ../../nbs/6_plus/08_folding.ipynb #73a55ad9
+from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.special import expit
-from torch import Tensor
 
 from ..data.rows import Array
-from ..nafnet.backbone import Backbone
-from ..nafnet.encoders import StackedLayerNorm, StackedLinear
-from ..nafnet.fusion import CrossViewFusion
 
-# %% ../../nbs/6_plus/08_folding.ipynb #f84b5b03
+# %% ../../nbs/6_plus/08_folding.ipynb #67fb7a02
 Layer = tuple[Array, Array]
 
 
-def _array(tensor: Tensor) -> Array:
-    return np.ascontiguousarray(tensor.numpy(force=True), float)
+def _layer(weights: Mapping[str, Array], name: str) -> Layer:
+    return weights[f"{name}.weight"].mT, weights[f"{name}.bias"].mT
 
 
-def _layer(linear: StackedLinear) -> Layer:
-    return _array(linear.weight.mT), _array(linear.bias.mT)
+def _bilinear_matrices(weights: Mapping[str, Array]) -> Array:
+    """(members, 6, width, width): M for each ordered pair of views."""
+    left, right = weights["fusion.left"], weights.get("fusion.right")
+    m01, m02, m12 = (left if right is None else left @ right.mT).swapaxes(0, 1)
+    return np.stack([m01, m02, m01.mT, m12, m02.mT, m12.mT], axis=1)
 
-# %% ../../nbs/6_plus/08_folding.ipynb #6e486e27
-def _fold_fusion(norm: StackedLayerNorm, fusion: CrossViewFusion, head: StackedLinear) -> tuple[Layer, Array]:
+# %% ../../nbs/6_plus/08_folding.ipynb #ade0ec06
+def _fold_fusion(weights: Mapping[str, Array]) -> tuple[Layer, Array]:
     """The layer that gives g, v, m and d, one above the other, and the matrix P."""
-    members, _, _, width = norm.gain.shape
+    gain, bias = weights["encoders.norm.gain"], weights["encoders.norm.bias"]
+    members, _, _, width = gain.shape
     identity, one = np.split(np.eye(3 * width + 1), [-1])
-    views = _array(norm.gain.mT) * identity.reshape(3, width, -1) + _array(norm.bias.mT) * one
-    own, other = views.repeat(2, axis=1), views[:, fusion.senders.tolist()]
-    (gate_weight, gate_bias), (head_weight, head_bias) = _layer(fusion.gates), _layer(head)
+    views = gain.mT * identity.reshape(3, width, -1) + bias.mT * one
+    own, other = views.repeat(2, axis=1), views[:, [1, 2, 0, 2, 0, 1]]
+    (gate_weight, gate_bias), (head_weight, head_bias) = _layer(weights, "fusion.gates"), _layer(weights, "head.0")
     of_views, of_terms = np.split(head_weight, [3 * width], axis=2)
     parts = (
         gate_weight @ np.concatenate([own, other], axis=2) + gate_bias * one,
         own,
-        _array(fusion.matrices()) @ other,
+        _bilinear_matrices(weights) @ other,
         of_views @ views.reshape(members, 3 * width, -1) + head_bias * one,
     )
     stacked = np.concatenate([part.reshape(members, -1, one.size) for part in parts], axis=1)
@@ -50,25 +51,33 @@ def _fold_fusion(norm: StackedLayerNorm, fusion: CrossViewFusion, head: StackedL
     products[:, :, 1, [0, 1, 3]] = of_terms[..., None]  # B01, B02 and B12 are sums over these pairs
     return (stacked[..., :-1].copy(), stacked[..., -1:].copy()), products.reshape(members, -1, 12 * width)
 
-# %% ../../nbs/6_plus/08_folding.ipynb #50c675ad
+# %% ../../nbs/6_plus/08_folding.ipynb #ff40dd7c
 class Folded:
-    """A copy of a backbone that has fusion and no attention, for scoring only. `columns` counts its inputs."""
+    """A backbone that has fusion and no attention, from its `weights` by name. `view_of` gives each input's view."""
 
-    def __init__(self, backbone: Backbone, columns: int) -> None:
-        encoders, width = backbone.encoders, backbone.encoders.norm.gain.shape[-1]
-        by_view, (weight, bias) = encoders.columns.numpy(force=True).reshape(3, -1), _layer(encoders.first)
-        self.columns = by_view % columns  # a view's padding reads column 0, with a weight of 0
-        self.first, self.second = (weight * (by_view < columns)[:, None], bias), _layer(encoders.second)
-        self.mean = np.full((width, width), 1 / width)
-        self.centre = np.eye(width) - self.mean
-        first, *later = (layer for layer in backbone.head if isinstance(layer, StackedLinear))
-        self.fusion, self.products = _fold_fusion(encoders.norm, cast(CrossViewFusion, backbone.fusion), first)
-        self.head = [_layer(layer) for layer in later]
-        weight, bias = _layer(backbone.output)
-        self.output = weight.ravel() / len(weight), float(bias.mean())  # the mean over members
+    def __init__(self, weights: Mapping[str, Array], view_of: Array, precision: DTypeLike = np.float32) -> None:
+        def ready(*arrays: Array) -> tuple[Array, ...]:
+            return tuple(np.ascontiguousarray(array, precision) for array in arrays)
+
+        weights = {name: own.astype(float) for name, own in weights.items()}
+        (weight, bias), width = _layer(weights, "encoders.first"), weights["encoders.norm.gain"].shape[-1]
+        used = np.arange(weight.shape[-1]) < np.bincount(view_of, minlength=3)[:, None]
+        self.columns = np.zeros(used.shape, int)  # a view's padding reads column 0, with a weight of 0
+        self.columns[used] = np.argsort(view_of, kind="stable")
+        self.first, self.second = ready(weight * used[:, None], bias), ready(*_layer(weights, "encoders.second"))
+        self.mean, self.centre = ready(np.full((width, width), 1 / width), np.eye(width) - 1 / width)
+        fusion, products = _fold_fusion(weights)
+        self.fusion, (self.products,) = ready(*fusion), ready(products)
+        self.head = [ready(*_layer(weights, name)) for name in ("head.3", "head.6")]
+        weight, bias = _layer(weights, "output")
+        self.output = ready(weight.ravel() / len(weight), bias.mean())  # the mean over members
 
     def __call__(self, inputs: Array) -> Array:
-        """(rows, columns) to (rows,) mean logits of the members."""
+        """(rows, columns) to (rows,) mean logits of the members, in blocks that fit the cache."""
+        inputs = inputs.astype(self.mean.dtype, copy=False)
+        return np.concatenate([self._logits(inputs[start : start + 128]) for start in range(0, len(inputs), 128)])
+
+    def _logits(self, inputs: Array) -> Array:
         rows, members, pairs = len(inputs), len(self.products), self.products.shape[2] // 2
         units = inputs.T.take(self.columns, axis=0)
         for weight, bias in (self.first, self.second):

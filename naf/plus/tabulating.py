@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..baselines.columns import Cells
 from ..data.rows import Array
+from ..models.columns import Cells
 
 # %% ../../nbs/6_plus/07_tabulating.ipynb #f61ad2cb
 _BLANK = 1e300

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['EncodedNAFNet', 'UncertainImputation', 'Pretrained', 'DriftAware', 'Reweighted', 'Distilled']
 
-# %% ../../nbs/6_plus/06_trials.ipynb #4183e632
+# %% ../../nbs/6_plus/06_trials.ipynb #23630f29
 from dataclasses import dataclass, replace
 from typing import Any, Literal, cast
 
@@ -14,21 +14,23 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..baselines.columns import Cells, quantile_knots, ranks
 from ..data.rows import Array, Rows
 from ..evaluation.drift import Profile
+from ..models.columns import Cells, quantile_knots, ranks
+from ..models.ranges import Count, CountOrZero
 from ..nafnet.encoders import StackedLinear
 from ..nafnet.groups import GroupStatistics, default_groups
 from ..nafnet.model import NAFNet
 from .blend import Blend
-from .model import NAFNetPlus, ResidualNetwork
+from .model import NAFNetPlus
+from .residual import ResidualNetwork
 
-# %% ../../nbs/6_plus/06_trials.ipynb #1c649beb
+# %% ../../nbs/6_plus/06_trials.ipynb #087aeb6e
 @dataclass(eq=False, repr=False, kw_only=True)
 class EncodedNAFNet(NAFNet):
     """NAFNet with missing flags and, if `bins` is not 0, piecewise-linear encodings. Every input is kept."""
 
-    bins: int = 0
+    bins: CountOrZero = 0
     selection: bool = False
 
     def _prepare(self, training: Rows, validation: Rows) -> None:
@@ -45,7 +47,7 @@ class EncodedNAFNet(NAFNet):
         ramps = [np.nan_to_num((place - step).clip(0, 1) - 0.5) for step in range(self.bins)]
         return [numbers, group, torch.from_numpy(np.hstack([one_hot, np.isnan(raw), *ramps], dtype=np.float32))]
 
-# %% ../../nbs/6_plus/06_trials.ipynb #6b7d0a55
+# %% ../../nbs/6_plus/06_trials.ipynb #0dc6a885
 @dataclass(eq=False, repr=False, kw_only=True)
 class UncertainImputation(NAFNetPlus):
     """Adds each imputed value, and its uncertainty, to the network's inputs."""
@@ -73,7 +75,7 @@ class UncertainImputation(NAFNetPlus):
 class Pretrained(NAFNetPlus):
     """Starts from a backbone that has learned to rebuild hidden inputs."""
 
-    pretraining_steps: int = 200
+    pretraining_steps: Count = 200
 
     def _train(self, training: Rows, validation: Rows) -> None:
         network = cast(ResidualNetwork, self.network_)
@@ -119,28 +121,30 @@ class DriftAware(NAFNetPlus):
         emphasis = (0.8 if self.remedy == "recent" else 1.0) ** (training.period.max() - training.period)
         super()._fit_path(training, emphasis=emphasis / emphasis.mean())
 
-# %% ../../nbs/6_plus/06_trials.ipynb #684ed22b
+# %% ../../nbs/6_plus/06_trials.ipynb #0857edeb
 @dataclass(eq=False, repr=False, kw_only=True)
 class Reweighted(NAFNetPlus):
     """The additive path, fitted as if fraud were equally common in both groups."""
 
-    epochs: int = 0
+    epochs: CountOrZero = 0
 
     def _fit_path(self, training: Rows, **fitting: Any) -> None:
         label = pd.Series(training.label)
         within = label.groupby(training.group).transform("mean")
         super()._fit_path(training, emphasis=np.where(label, label.mean() / within, (1 - label.mean()) / (1 - within)))
 
-# %% ../../nbs/6_plus/06_trials.ipynb #57b7b63e
+# %% ../../nbs/6_plus/06_trials.ipynb #20d025ae
 @dataclass(eq=False, repr=False, kw_only=True)
 class Distilled(NAFNetPlus):
     """A single member that imitates a blend of `trees` trees."""
 
-    members: int = 1
-    trees: int = 1_500
+    members: Count = 1
+    trees: Count = 1_500
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
-        teacher = Blend(views=self.views, trees=self.trees, epochs=self.epochs, random_state=self.random_state)
+        teacher = Blend(
+            views=self.views, trees=self.trees, epochs=self.epochs, device=self.device, random_state=self.random_state
+        )
         self.teacher_ = teacher.fit_rows(training, validation)
         super()._fit(training, validation)
 

@@ -1,4 +1,4 @@
-"""Runs a stage's notebook with papermill: run.py NOTEBOOK EXECUTED_COPY.
+"""Runs a stage's notebook with papermill: run.py NOTEBOOK EXECUTED_COPY [SETTING=VALUE ...].
 
 Unlike papermill's own command, it reports bad input in one line, and talks to the kernel through private local sockets.
 """
@@ -11,7 +11,7 @@ import papermill
 from traitlets.config import Config
 
 
-def run(notebook: Path, executed: Path) -> None:
+def run(notebook: Path, executed: Path, overrides: dict[str, str]) -> None:
     executed.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as sockets:
         config = Config(
@@ -19,7 +19,9 @@ def run(notebook: Path, executed: Path) -> None:
             NotebookClient={"extra_arguments": ["--log-level=CRITICAL"]},  # a kernel logs its own shutdown as an error
         )
         try:
-            papermill.execute_notebook(notebook, executed, progress_bar=False, stdout_file=sys.stdout, config=config)
+            papermill.execute_notebook(
+                notebook, executed, {"overrides": overrides}, progress_bar=False, stdout_file=sys.stdout, config=config
+            )
         except papermill.PapermillExecutionError as error:
             if error.ename != "NafError":
                 raise
@@ -27,4 +29,4 @@ def run(notebook: Path, executed: Path) -> None:
 
 
 if __name__ == "__main__":
-    run(*map(Path, sys.argv[1:]))
+    run(Path(sys.argv[1]), Path(sys.argv[2]), dict(pair.split("=", 1) for pair in sys.argv[3:]))

@@ -1,0 +1,27 @@
+// The PDF's look. With no date, and only Typst's own fonts, the same numbers give the same bytes.
+#set document(title: [$title$], date: none)
+#set page(paper: "a4", margin: (x: 2.4cm, y: 2cm), numbering: "1")
+#set text(font: "Libertinus Serif", size: 10pt, lang: "en")
+#set par(justify: true)
+#set heading(numbering: "1.1")
+#show heading.where(level: 1): set text(size: 12pt)
+#show heading.where(level: 2): set text(size: 10.5pt)
+#show heading: set block(above: 1.5em, below: 0.8em)
+#show link: set text(fill: rgb("#004C7F"))
+
+#set figure(numbering: none) // numbering.lua has numbered them
+#show figure: set block(above: 1.3em, below: 1.3em)
+#show figure.where(kind: table): set figure.caption(position: top)
+#show figure.caption: it => align(left, text(9pt, it.body))
+#set table(stroke: none, inset: (x: 4pt, y: 2.6pt))
+#set table.hline(stroke: 0.4pt)
+#show table: set text(8.5pt)
+#show table: set par(justify: false, leading: 0.4em)
+#show table: it => block(stroke: (top: 0.7pt, bottom: 0.7pt), it)
+#show table.cell.where(y: 0): strong
+#let note(body) = text(6.8pt, fill: luma(70), body)
+
+#align(center, par(justify: false, text(16pt, weight: "bold", hyphenate: false)[$title$]))
+#align(center)[$author$]
+
+$body$

@@ -1,0 +1,57 @@
+"""Every command runs on four real tables that are not BAF."""
+
+import io
+import zipfile
+
+import pandas as pd
+import pytest
+import yaml
+from scipy.io import arff
+
+from tests.helpers import metrics_in
+
+SCHEMAS = {
+    "fraud_oracle.csv": {
+        "label": "FraudFound_P",
+        "missing": {"Age": [0]},
+        "group": {"column": "Sex", "values": ["Female"]},
+    },
+    "UCI_Credit_Card.csv": {"label": "default.payment.next.month", "group": {"column": "SEX", "values": [2]}},
+    "bank+marketing.zip": {"label": "y", "ignore": ["duration"], "categorical": ["month"]},
+    "5year.arff": {},
+}
+
+
+@pytest.fixture(params=SCHEMAS)
+def table(request, shared_data, tmp_path, monkeypatch):
+    """The table's cells. Its schema is in the working folder."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "schema.yaml").write_text(yaml.safe_dump(SCHEMAS[request.param]))
+    path = shared_data / "tables" / request.param
+    if path.suffix == ".arff":
+        return pd.DataFrame(arff.loadarff(path)[0]).astype({"class": int})
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path) as outer, zipfile.ZipFile(io.BytesIO(outer.read("bank-additional.zip"))) as inner:
+            return pd.read_csv(inner.open("bank-additional/bank-additional-full.csv"), sep=";")
+    return pd.read_csv(path, keep_default_na=False)
+
+
+def test_from_training_to_an_update(naf, table):
+    new = table.Year == 1996 if "Year" in table else table.index.isin(table.sample(frac=0.3, random_state=0).index)
+    table[~new].to_csv("old.csv", index=False)
+    table[new].to_csv("new.csv", index=False)
+    assert "chance" not in naf(*["train", "old.csv", "--schema", "schema.yaml", "--out", "model"])
+    naf("score", "model", "new.csv", "--out", "scores.csv")
+    scores = pd.read_csv("scores.csv")
+    assert len(scores) == new.sum() and scores.unusual.notna().mean() < 0.05
+    report = naf("evaluate", "model", "new.csv")
+    (overall,) = (line.split() for line in report.splitlines() if line.startswith("all "))
+    assert float(overall[3]) > 0.7 and "selected" not in report
+    assert "Wrote newer" in naf("update", "model", "new.csv", "--out", "newer")
+
+
+@pytest.mark.skipif("not config.getoption('--studies')", reason="takes minutes for each table; pass --studies")
+def test_a_study(naf, table, tmp_path):
+    table.to_csv("table.csv", index=False)
+    naf("study", "table.csv", "--schema", "schema.yaml", "--size", "demo", "--out", "report")
+    assert metrics_in(tmp_path / "report")["lightgbm"]["roc_auc"] > 0.7
