@@ -15,7 +15,7 @@ from naf.data.split import split_rows
 from naf.data.table import read_table
 from naf.detector.saving import save
 from naf.detector.training import train
-from naf.models.training import Sampler, Schedule, steps
+from naf.models.training import Sampler, steps
 from naf.study.catalog import make_model
 from tests.helpers import run
 
@@ -51,7 +51,7 @@ def test_a_step_never_waits_for_the_host(split, name):
     model, rows = make_model(name, epochs=1).fit_rows(split.training, split.validation), split.training
     inputs, label = [tensor.cuda() for tensor in model.tensors(rows.features)], torch.tensor(rows.label).float().cuda()
     optimiser = torch.optim.AdamW(model.network_.parameters(), fused=True)
-    epoch = steps(model.network_, optimiser, inputs, label, Sampler(rows, Schedule(), label.device))
+    epoch = steps(model.network_, optimiser, inputs, label, Sampler(rows, 256, None, label.device))
     next(epoch)
     torch.cuda.set_sync_debug_mode("error")
     try:

@@ -14,7 +14,7 @@ import torch
 from ..data.rows import Rows
 from ..data.split import require_both_classes
 from .networks import NetworkClassifier
-from .training import Sampler, Schedule, precision_for, seeded, steps
+from .training import Sampler, precision_for, seeded, steps
 
 # %% ../../nbs/4_nafnet/09_fine_tuning.ipynb #c957a3c7
 Tunable = TypeVar("Tunable", bound=NetworkClassifier)
@@ -28,9 +28,7 @@ def fine_tuned(model: Tunable, rows: Rows, rate: float = 0.03, decay: float = 0.
     network.to(precision_for(device, model.chaotic))
     inputs = [tensor.to(device) for tensor in model.tensors(require_both_classes(rows, "new").features)]
     label = torch.tensor(rows.label, dtype=torch.float32, device=device)
-    sampler = Sampler(
-        rows, Schedule(batch_size=model.batch_size, legitimate_per_fraud=model.legitimate_per_fraud), device
-    )
+    sampler = Sampler(rows, model.batch_size, model.legitimate_per_fraud, device)
     optimiser = torch.optim.SGD(network.parameters(), rate / (1 + decay * model.fine_tuning_steps_))
     with seeded(model.random_state + model.fine_tuning_steps_, device):
         for _ in range(passes):

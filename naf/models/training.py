@@ -98,25 +98,25 @@ def drawn_in(precision: torch.dtype) -> Iterator[None]:
 class Schedule:
     """How to train. `averaging` is the span, in epochs, of a moving average of the weights."""
 
-    epochs: int = 40
-    patience: int = 5
-    batch_size: int = 256
-    learning_rate: float = 1e-3
-    weight_decay: float = 1e-2
-    legitimate_per_fraud: int | None = None
-    averaging: float = 0.0
+    epochs: int
+    patience: int
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    legitimate_per_fraud: int | None
+    averaging: float
 
 
 class Sampler:
     """Draws the batches of an epoch. `shift` is the correction to the logit."""
 
-    def __init__(self, rows: Rows, schedule: Schedule, device: torch.device) -> None:
+    def __init__(self, rows: Rows, batch_size: int, legitimate_per_fraud: int | None, device: torch.device) -> None:
         self.legitimate, self.frauds = (
             torch.from_numpy((rows.label == value).nonzero()[0]).to(device) for value in (0, 1)
         )
-        self.drawn = min(rows.legitimate, rows.frauds * (schedule.legitimate_per_fraud or len(rows)))
+        self.drawn = min(rows.legitimate, rows.frauds * (legitimate_per_fraud or len(rows)))
         self.shift = math.log(rows.legitimate / self.drawn)
-        self.steps = min(max(8, math.ceil((rows.frauds + self.drawn) / schedule.batch_size)), rows.frauds + self.drawn)
+        self.steps = min(max(8, math.ceil((rows.frauds + self.drawn) / batch_size)), rows.frauds + self.drawn)
 
     def batches(self) -> tuple[Tensor, ...]:
         fresh = torch.randperm(len(self.legitimate), device=self.frauds.device)[: self.drawn]
@@ -162,7 +162,8 @@ def train(
     """Train `network` toward `target`, in place on its own device. Returns a row of history for each epoch."""
     device = next(network.parameters()).device
     inputs, held_inputs = ([tensor.to(device) for tensor in tensors] for tensors in (inputs, held_inputs))
-    label, sampler = torch.tensor(target, dtype=torch.float32, device=device), Sampler(rows, schedule, device)
+    label = torch.tensor(target, dtype=torch.float32, device=device)
+    sampler = Sampler(rows, schedule.batch_size, schedule.legitimate_per_fraud, device)
     optimiser = torch.optim.AdamW(
         network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )
