@@ -135,6 +135,20 @@ def test_subtotals_and_sums_with_both_signs_are_never_scored(detector, summed, a
     assert len(detector.score(signed, force=True)) == len(signed)
 
 
+@pytest.mark.parametrize("size", [2, 3, 4])
+@pytest.mark.parametrize("above", [False, True])
+@pytest.mark.parametrize(
+    ("summed", "beside"),
+    [(["amount"], {}), (["amount", "age"], {}), (["amount", "age"], {"channel": "all"})],
+)
+def test_the_sum_of_a_few_rows_is_never_scored(detector, summed, beside, above, size):
+    rows = NEW.head(size)
+    total = rows[summed].sum().to_frame().T.assign(**beside)
+    with pytest.raises(NafError, match=f"Row {1 if above else size + 1} is a line of totals"):
+        detector.score(pd.concat([total, rows] if above else [rows, total])[rows.columns], force=True)
+    assert len(detector.score(rows)) == size
+
+
 def test_a_gappy_row_that_equals_the_rows_above_in_one_of_its_numbers_is_scored(detector):
     rows = NEW.head(20).copy()
     rows.loc[5, ["amount", "years employed", "channel", "verified"]] = [rows.amount[:5].sum(), None, None, None]

@@ -149,13 +149,15 @@ class Watch:
         return lines + self.faults()
 
 # %% ../../nbs/9_detector/14_unusual.ipynb #4bc8f1ec
-def _is_no_accident(line: float, group: Array, column: Array) -> bool:
-    """Whether `line` stands alone in its column, and its `group`, itself included, has six different values."""
-    return len(np.unique(group)) > 5 and int(np.count_nonzero(column == line)) == 1
+def _evidence(line: float, group: Array, column: Array) -> int:
+    """The different values in `group`, its `line` included. 0 if the line recurs in its column, or sums one number."""
+    is_telling = np.count_nonzero(column == line) == 1 and np.count_nonzero(group) > 2
+    return len(np.unique(group)) if is_telling else 0
 
 
-def opening_sums(numbers: pd.DataFrame) -> Iterator[tuple[int, list[str]]]:
-    """The position and the columns of each row that sums the first five or more others, from above or below."""
+def opening_sums(features: pd.DataFrame) -> Iterator[tuple[int, list[str]]]:
+    """The position and the columns of each row that sums the first others, from above or below."""
+    numbers = features.select_dtypes("number")
     values = numbers.to_numpy(float)
     terms = np.nan_to_num(values)
     half = terms.cumsum(axis=0) / 2
@@ -164,12 +166,14 @@ def opening_sums(numbers: pd.DataFrame) -> Iterator[tuple[int, list[str]]]:
         is_sum = held & (np.abs(half - lines) <= 1e-5 * np.abs(lines))
         for end in np.flatnonzero(2 * is_sum.sum(axis=1) > held.sum(axis=1)):
             place, own = 0 if above else int(end), terms.T[is_sum[end]]
-            if any(_is_no_accident(column[place], column[: end + 1], column) for column in own):
+            evidence = sum(_evidence(column[place], column[: end + 1], column) for column in own)
+            holds_only_sums = features.iloc[place].count() == len(own)
+            if evidence > 5 or (evidence and holds_only_sums):
                 yield place, list(numbers.columns[is_sum[end]])
 
 # %% ../../nbs/9_detector/14_unusual.ipynb #67bdb4d2
 class Totals:
-    """Finds the row of one file that holds the sums of five or more others."""
+    """Finds the row of one file that holds the sums of others."""
 
     def __init__(self, expected: Mapping[str, Expectation]) -> None:
         self.usually_filled = np.mean([1 - column.blank for column in expected.values()])
@@ -180,11 +184,10 @@ class Totals:
 
     def add(self, features: pd.DataFrame, cells: pd.DataFrame) -> None:
         """Count a chunk's `features`, which were parsed from `cells`."""
-        numbers = features.select_dtypes("number")
         if not self.count:  # the first chunk
-            for place, sums in opening_sums(numbers):
+            for place, sums in opening_sums(features):
                 self._refuse_line(cells.iloc[place], sums, conclusive=3)
-        for name in numbers.columns:
+        for name in features.select_dtypes("number").columns:
             sizes = np.abs(np.nan_to_num(features[name].to_numpy()))
             self.count[name] += int(np.count_nonzero(sizes))
             self.total[name] += sizes.sum()
