@@ -45,6 +45,7 @@ stages:
       - naf/nafnet
       - naf/cascade
       - naf/plus
+      - naf/stack
       - naf/study
       - naf/experiments
     params: [size, seed, models, device, fpr]
@@ -68,6 +69,7 @@ stages:
       - naf/nafnet
       - naf/cascade
       - naf/plus
+      - naf/stack
       - naf/study
       - naf/experiments
     params: [size, seed, models, device, columns, fpr, miss_cost, review_cost]
@@ -93,6 +95,7 @@ stages:
       - naf/nafnet
       - naf/cascade
       - naf/plus
+      - naf/stack
       - naf/study
       - naf/experiments
       - naf/report

@@ -171,7 +171,7 @@ def benchmark(
     rows: Annotated[int, Option(min=50_000, help="How many simulated applications.")] = 1_000_000,
     out: Annotated[Path | None, Option(help="A folder for the measurements.")] = None,
 ) -> None:
-    """Time nafnet-plus against LightGBM and TabM."""
+    """Time stack and nafnet-plus against LightGBM and TabM."""
     from naf.detector import benchmark as timing
 
     print(timing.benchmark(rows, out))
@@ -181,7 +181,7 @@ def benchmark(
 def train(
     file: File,
     out: Folder,
-    model: Annotated[str, Option(help="A model's name, such as lightgbm, blend, nafnet or cascade.")] = "nafnet-plus",
+    model: Annotated[str, Option(help="A model's name, such as nafnet-plus, lightgbm or nafnet.")] = "stack",
     seed: Seed = 0,
     fpr: Fpr = None,
     capacity: Capacity = None,

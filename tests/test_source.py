@@ -19,7 +19,10 @@ from tests.helpers import ROOT, run
 
 BIN, READER = Path(sys.executable).parent, Reader()
 NOTEBOOKS = sorted(path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
-LAYERS = "common data evaluation models baselines nafnet cascade plus study report experiments detector".split()  # noqa: SIM905
+LAYERS = [
+    *("common", "data", "evaluation", "models", "baselines", "nafnet", "cascade", "plus", "stack"),
+    *("study", "report", "experiments", "tables", "detector"),
+]
 MODULES = [f"naf.{path.parent.name}.{path.stem}" for path in sorted(ROOT.glob("naf/*/[!_]*.py"))]
 
 

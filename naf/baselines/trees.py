@@ -15,7 +15,7 @@ from pydantic import Field
 
 from ..data.rows import Array, Rows
 from ..data.split import thin
-from ..models.classifier import Classifier
+from ..models.classifier import Classifier, with_validation
 from ..models.columns import Design, Missing
 from ..models.ranges import Count, CountOrZero, Positive, PositiveOrZero, ShareKept
 
@@ -61,6 +61,7 @@ class XGBoost(Classifier):
     l2: PositiveOrZero = 1.0
     missing: Missing = "keep"
     random_state: CountOrZero = 0
+    patience: Count | None = None
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
         import xgboost
@@ -76,9 +77,17 @@ class XGBoost(Classifier):
             "lambda": self.l2,
             "seed": self.random_state,
         }
-        self.booster_ = xgboost.train(
-            settings, xgboost.DMatrix(self.design_(training.features), training.label), self.trees
+        parts = with_validation(training, validation, self.random_state) if self.patience else [training]
+        data, *held = (xgboost.DMatrix(self.design_(part.features), part.label) for part in parts)
+        watched = [(own, "held") for own in held]
+        booster = xgboost.train(
+            settings, data, self.trees, evals=watched, early_stopping_rounds=self.patience, verbose_eval=False
         )
+        self.booster_ = booster[: booster.best_iteration + 1] if held else booster
+
+    def stopped_at(self) -> dict[str, int | None]:
+        """The settings that give a fit of this length, with no rows to stop on."""
+        return {"trees": self.booster_.num_boosted_rounds(), "patience": None}
 
     def _probability(self, features: pd.DataFrame) -> Array:
         return np.asarray(self.booster_.inplace_predict(self.design_(features)))
@@ -98,6 +107,7 @@ class LightGBM(Classifier):
     random_splits: bool = False
     legitimate_per_fraud: Count | None = None
     random_state: CountOrZero = 0
+    patience: Count | None = None
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
         import lightgbm
@@ -115,9 +125,15 @@ class LightGBM(Classifier):
             "min_data_in_leaf": self.min_leaf,
             "extra_trees": self.random_splits,
             "seed": self.random_state,
+            "early_stopping_round": self.patience or 0,
         }
-        data = lightgbm.Dataset(self.design_(training.features), training.label)
-        self.booster_ = lightgbm.train(settings, data, self.trees)
+        parts = with_validation(training, validation, self.random_state) if self.patience else [training]
+        data, *held = (lightgbm.Dataset(self.design_(part.features), part.label) for part in parts)
+        self.booster_ = lightgbm.train(settings, data, self.trees, held)
+
+    def stopped_at(self) -> dict[str, int | None]:
+        """The settings that give a fit of this length, with no rows to stop on."""
+        return {"trees": self.booster_.num_trees(), "patience": None}
 
     def _probability(self, features: pd.DataFrame) -> Array:
         return np.asarray(self.booster_.predict(self.design_(features)))

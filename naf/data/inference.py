@@ -110,6 +110,7 @@ def complete_schema(cells: pd.DataFrame, given: Schema) -> tuple[Schema, dict[st
     schema = baf.with_defaults(given, cells)
     declared = dict.fromkeys(schema.entity or [], ID) | dict.fromkeys(schema.ignore, "ignored in the schema")
     declared |= dict.fromkeys(schema.numeric, "numeric") | dict.fromkeys(schema.categorical, "categorical")
+    declared |= dict.fromkeys(schema.dates, "dates")
     free = [name for name in cells if name not in (*declared, schema.time, schema.weight, schema.id)]
     label = schema.label or label_column(free)
     kinds = {name: kind_of(cells[name], sample_of(cells[name], schema)) for name in free if name != label}
@@ -127,6 +128,6 @@ def complete_schema(cells: pd.DataFrame, given: Schema) -> tuple[Schema, dict[st
     kinds |= declared
     own_id = schema.id or _id_column(cells[[name for name in kinds if kinds[name] == ID]])
     kinds = {name: kinds[name] for name in cells if name in kinds and name not in (label, time, own_id)}
-    features = {kind: [name for name in kinds if kinds[name] == kind] for kind in ("numeric", "categorical")}
+    features = {kind: [name for name in kinds if kinds[name] == kind] for kind in ("numeric", "categorical", "dates")}
     complete = _with_spellings(cells, schema.changed(label=label, time=time, id=own_id, **features), schema.categorical)
     return complete, {name: kind for name, kind in kinds.items() if kind not in features}

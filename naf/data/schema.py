@@ -9,6 +9,7 @@ __all__ = ['column_key', 'find_column', 'schema_line', 'Group', 'Schema', 'load_
 import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -75,6 +76,7 @@ class Schema(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True)
     incomplete_from: str | None = None
     numeric: list[str] = []
     categorical: list[str] = []
+    dates: list[str] = []
     ignore: list[str] = []
     trusted: list[str] = []
     missing: dict[str, list[float | str] | Literal["negative"]] = {}
@@ -84,14 +86,16 @@ class Schema(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True)
     group: Group | None = None
     decimal: Literal[".", ","] | None = None
     date_format: str | None = None
+    day_first: dict[str, bool] = {}
 
     @model_validator(mode="after")
     def _gives_each_column_one_role(self) -> Self:
-        roles = [self.label, self.time, self.weight, self.id, *self.numeric, *self.categorical, *self.ignore]
+        roles = [self.label, self.time, self.weight, self.id]
+        roles += [*self.numeric, *self.categorical, *self.dates, *self.ignore]
         in_views = [name for view in (self.views or {}).values() for name in view]
         for names, what in ((roles, "role"), (in_views, "view")):
-            keys = [column_key(name) for name in names if name]
-            if twice := [key for key in keys if keys.count(key) > 1]:
+            counts = Counter(column_key(name) for name in names if name)
+            if twice := [key for key, count in counts.items() if count > 1]:
                 raise ValueError(f"the column {twice[0]!r} has more than one {what}")
         if self.views is not None and len(self.views) != 3:
             raise ValueError("'views' must name exactly three views")
@@ -109,16 +113,19 @@ class Schema(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     def without(self, names: Collection[str]) -> Self:
         """A copy in which `names` are not features."""
-        kinds = ("numeric", "categorical")
+        kinds = ("numeric", "categorical", "dates")
         return self.changed(**{kind: [name for name in getattr(self, kind) if name not in names] for kind in kinds})
 
     def renamed(self, rename: Callable[[str], str]) -> Self:
         """A copy in which every column name has gone through `rename`."""
         roles = {key: rename(name) for key in ("label", "time", "weight", "id") if (name := getattr(self, key))}
-        lists = {key: list(map(rename, getattr(self, key))) for key in ("numeric", "categorical", "ignore", "trusted")}
+        lists = {
+            key: list(map(rename, getattr(self, key)))
+            for key in ("numeric", "categorical", "dates", "ignore", "trusted")
+        }
         by_column = {
             key: {rename(name): value for name, value in getattr(self, key).items()}
-            for key in ("missing", "not_missing", "units")
+            for key in ("missing", "not_missing", "units", "day_first")
         }
         return self.changed(
             **roles,

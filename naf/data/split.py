@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['entities', 'random_share', 'require_both_classes', 'kept_apart', 'Split', 'is_timed', 'split_rows', 'thin',
-           'set_aside']
+           'set_aside', 'folds_of']
 
 # %% ../../nbs/1_data/04_split.ipynb #ca87df1e
 from dataclasses import replace
@@ -96,3 +96,10 @@ def set_aside(rows: Rows, seed: int, allowed: Array | None = None) -> Array:
     aside = np.isin(rows.entity, rows.entity[recent])
     aside[aside.copy()] = random_share(rows[aside], min(1, 0.25 / aside.mean()), seed)
     return aside
+
+# %% ../../nbs/1_data/04_split.ipynb #b2cb2ee6
+def folds_of(rows: Rows, count: int, seed: int) -> Array:
+    """(rows,) folds from 0 to `count` - 1. An entity's rows share one."""
+    number, label = entities(rows)
+    order = np.lexsort([np.random.default_rng(seed).random(len(label)), label])
+    return np.asarray((np.argsort(order) % count)[number])

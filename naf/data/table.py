@@ -16,6 +16,7 @@ import pandas as pd
 
 from ..common.errors import NafError, listing
 from ..common.text import printable
+from .dates import read_features, with_earlier_dates
 from .entities import entity_columns, find_entities
 from .groups import group_of, group_values
 from .inference import complete_schema
@@ -26,8 +27,8 @@ from .reading import Source, read_chunks
 from .rows import Rows
 from .schema import Schema, find_column, load_schema, schema_line
 from .split import require_both_classes
-from .types import ADDRESSES, ID, suggests
-from .values import decimal_mark, parse_features, refuse, to_numbers
+from .types import ADDRESSES, DATES, ID, suggests
+from .values import decimal_mark, refuse, to_numbers
 
 # %% ../../nbs/9_detector/12_table.ipynb #c52f97cd
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class Table:
             "Periods": span + (", so rows are held out at random" if len(periods) == 1 else ""),
             "Numbers": ", ".join(schema.numeric),
             "Categories": ", ".join(schema.categorical),
+            f"Days before {schema.time}": ", ".join(schema.dates),
             "Id": schema.id,
             "Kept together": f"{together}, as {entities:,} entities" if entities < len(rows) else None,
             "Group": schema.group,
@@ -88,7 +90,7 @@ def parse_table(
     late = awaited(label, time, schema)
     if not (usable := ~late & ~np.isnan(label)).any():
         raise NafError(f"Column {schema.label!r} has no labels that are in: each is blank, or after incomplete_from.")
-    features, values = parse_features(cells, schema, known), group_values(cells, schema, known)
+    features, values = read_features(cells, schema, known, day_first), group_values(cells, schema, known)
     merged, names = without_stubs(time.period[~late], time.names)
     period, label = np.full(len(cells), len(names)), np.nan_to_num(label)
     period[~late] = merged
@@ -131,6 +133,8 @@ def read_table(source: Source, schema: Schema | str | Path | None = None, **role
     given, cells = load_schema(schema, **roles), pd.concat(read_chunks(source))
     given = given.renamed(lambda name: find_column(name, cells))
     typed, left_out = complete_schema(cells, given)
+    typed, unused = with_earlier_dates(cells, typed, [name for name in left_out if left_out[name] == DATES])
+    left_out = {name: unused.get(name, reason) for name, reason in left_out.items() if name not in typed.dates}
     complete = typed if given.entity is not None else _with_entity(cells, typed, left_out, given)
     left_out |= {name: ID for name in typed.categorical if name not in complete.categorical}
     numbers = cells[[*complete.numeric, *filter(None, [complete.weight])]]

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
-from scipy.stats import mannwhitneyu
+from scipy.stats import mannwhitneyu, norm
 
 from ..common.errors import NafError
 from ..data.rows import Array, Rows
@@ -38,7 +38,8 @@ class SetAside(BaseModel, frozen=True):
     high_score: float | None = None  # a hundredth of them scored more
 
     @classmethod
-    def of(cls, held: Rows, score: Array, alert: Array) -> Self:
+    def of(cls, held: Rows, score: Array, alert: Array, overlap: float = 0.0) -> Self:
+        """`overlap` is these rows' share of the frauds learned from, if they were held out in turn."""
         metrics, legitimate = alert_metrics(held.label, alert, held.weight), held.label == 0
         by_entity = pd.Series(held.weight[~legitimate]).groupby(held.entity[~legitimate]).sum()
         first = ~pd.Series(2 * held.entity + held.label).duplicated().to_numpy()
@@ -50,7 +51,7 @@ class SetAside(BaseModel, frozen=True):
             cases=by_entity.sum() ** 2 / (by_entity**2).sum(),
             recall=metrics["recall"],
             fpr=metrics["fpr"],
-            better_than_chance=bool(test.pvalue < 0.005),
+            better_than_chance=bool(norm.isf(test.pvalue) > norm.isf(0.005) * np.sqrt(1 + 3 * overlap)),
             low_score=low,
             high_score=high,
         )
@@ -62,7 +63,7 @@ class SetAside(BaseModel, frozen=True):
         useless = " On these rows the model is no better than chance. Do not act on its alerts."
         return (
             f"That catches {self.recall:.0%} (95% interval {abs(centre - reach):.0%} to {centre + reach:.0%}) of the "
-            f"{self.frauds:,} frauds among {self.rows:,} rows set aside."
+            f"{self.frauds:,} frauds among {self.rows:,} rows held out."
         ) + (useless if self.better_than_chance is False else "")
 
 # %% ../../nbs/9_detector/15_card.ipynb #510b8c87
@@ -97,12 +98,13 @@ def described(rows: Rows) -> dict[str, Any]:
     }
 
 # %% ../../nbs/9_detector/15_card.ipynb #263f125e
-def measured_on(held: Rows, unlabelled: Rows, model: Classifier, policy: Policy) -> dict[str, Any]:
-    """The parts of a card that come from the rows set aside, with a label and without."""
+def measured_on(
+    held: Rows, raw: Array, unlabelled: Rows, model: Classifier, policy: Policy, overlap: float = 0.0
+) -> dict[str, Any]:
+    """The parts of a card that come from rows held out, with their `raw` scores, and from unlabelled rows."""
     by_group = policy.fairness == "thresholds"
     if by_group and min(np.sum((held.group == group) & (held.label == 0)) for group in (0, 1)) < 20:
         raise NafError("Thresholds by group need at least 20 legitimate rows of each group among the rows set aside.")
-    raw = model.fraud_probability(held.features)
     calibration, thresholds = policy.rule(held, raw, (unlabelled, model.fraud_probability(unlabelled.features)))
     score = calibration(raw)
     alert, top = is_alert(score, np.array(thresholds)[held.group]), np.isclose(raw, raw.max(), rtol=1e-5, atol=0)
@@ -112,5 +114,5 @@ def measured_on(held: Rows, unlabelled: Rows, model: Classifier, policy: Policy)
             f"At {policy} the model would never alert: its highest score is tied. A budget of {needed + 0.0005:.3f} "
             "or more works."
         )
-    summary = SetAside.of(held, score, alert)
+    summary = SetAside.of(held, score, alert, overlap)
     return {"policy": policy, "calibration": calibration, "thresholds": thresholds, "set_aside": summary}

@@ -15,14 +15,15 @@ import pandas as pd
 
 from ..common.errors import NafError
 from ..common.text import printable
+from ..data.dates import read_features
 from ..data.groups import group_of, group_values
 from ..data.reading import Source, read_chunks
 from ..data.rows import Array
 from ..data.schema import Schema, column_key, find_column, load_schema
 from ..data.types import suggests
-from ..data.values import decimal_mark, named_as_in, parse_features
+from ..data.values import decimal_mark, named_as_in
 from .card import Card
-from .reasons import effects, strongest_reasons
+from .reasons import effects, shortlist, strongest_reasons
 from .unusual import Tally, Totals, Watch
 from ..evaluation.calibration import log_odds
 from ..evaluation.policy import is_alert
@@ -42,6 +43,8 @@ def later_schema(card: Card, given: Schema, cells: pd.DataFrame) -> Schema:
         not_missing=trained.not_missing | given.not_missing,
         units=trained.units | given.units,
         trusted=trained.trusted + given.trusted,
+        day_first=trained.day_first | given.day_first,
+        time=given.time if trained.dates else None,
         fraud=given.fraud,
         incomplete_from=given.incomplete_from,
         date_format=given.date_format,
@@ -123,8 +126,10 @@ def _explained(
     model, card = detector.model, detector.card
     reasons, pattern = np.full((len(features), count), "", object), np.full(len(features), "", object)
     if count and alert.any():
-        found = effects(lambda rows: log_odds(calibrated(model, card, rows)), features[alert], card.typical)
-        reasons[alert] = strongest_reasons(found, cells.loc[alert, [find_column(name, cells) for name in found]], count)
+        wanted, spelling = shortlist(model, features[alert], count), {column_key(name): name for name in cells}
+        found = effects(lambda rows: log_odds(calibrated(model, card, rows)), features[alert], card.typical, wanted)
+        written = cells.loc[alert, [spelling[column_key(name)] for name in found]]
+        reasons[alert] = strongest_reasons(found, written, count)
     columns = {f"reason_{place + 1}": reasons[:, place] for place in range(count)}
     if count and hasattr(model, "pattern_of"):
         pattern[alert] = model.pattern_of(features[alert])
@@ -141,7 +146,7 @@ def score_chunks(
     card, schema, totals = detector.card, None, Totals(detector.card.expected)
     for cells in read_chunks(source):
         schema = schema or later_schema(card, given, cells)
-        features = parse_features(cells, schema, card.categories)
+        features = read_features(cells, schema, card.categories, card.day_first)
         totals.add(features, cells)
         values = group_values(cells, schema, card.categories) if card.policy.fairness == "thresholds" else None
         score = calibrated(detector.model, card, features)

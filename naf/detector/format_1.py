@@ -63,6 +63,15 @@ def _object(node: dict[str, Any], archive: ZipFile, device: str) -> Any:
     state |= {name: value(own) for name, own in stored.items()}
     if kind == "Design" and state["missing"] == "keep":
         state["fill"] = np.full(len(state["fill"]), np.nan)
+    if kind == "NAFNetPlus":
+        parts = {
+            "columns": state["columns_"],
+            "rank_tables": state.pop("rank_tables_"),
+            "flagged": state.pop("flagged_"),
+        }
+        state["inputs_"] = built("NetworkInputs", parts, device)
+    if kind == "TabM":
+        state |= {"bins": 0, "edges_": {}}
     if "classes_" in state:
         state["vocabulary_"] = built("Vocabulary", {"seen": {}, "stand_ins": {}}, device)
     return built(kind, state, device)

@@ -133,7 +133,7 @@ def update(
     """A new detector fine-tuned on `source`, and both detectors' metrics on the rows set aside."""
     card = detector.card
     if not hasattr(detector.model, "updated"):
-        raise NafError(f"{card.model} has no network to fine-tune. Run naf train on the old and new rows together.")
+        raise NafError(f"{card.model} cannot be updated. Run naf train on the old and new rows together.")
     budget = {"fpr": fpr, "capacity": capacity} if (fpr, capacity) != (None, None) else {}
     policy = validated(Policy, card.policy.model_dump() | budget, "The alert policy")
     table, watch, remarks = read_later(detector, load_schema(schema, **roles), pd.concat(read_chunks(source)))
@@ -147,9 +147,9 @@ def update(
     fresh, held = rows[~known.learned & ~aside], require_both_classes(rows[aside], "set-aside", 3)
 
     model = detector.model.updated(fresh)
-    if not np.isfinite(model.fraud_probability(held.features)).all():
+    if not np.isfinite(raw := model.fraud_probability(held.features)).all():
         raise NafError("Fine-tuning diverged on these rows. Run naf train on the old and new rows together.")
-    renewed = measured_on(held, table.unlabelled[unlabelled_aside], model, policy) | described(fresh)
+    renewed = measured_on(held, raw, table.unlabelled[unlabelled_aside], model, policy) | described(fresh)
     renewed["expected"] = {name: own.widened(card.expected[name]) for name, own in renewed["expected"].items()}
     updated = Detector(model, card.model_copy(update=renewed), np.union1d(detector.learned, remember(table, ~aside)))
 

@@ -27,6 +27,7 @@ KINDS = {
     **dict.fromkeys(("Logistic", "Splines", "SVM"), "baselines.linear"),
     **dict.fromkeys(("RandomForest", "XGBoost", "LightGBM"), "baselines.trees"),
     **dict.fromkeys(("MLP", "TabM"), "baselines.deep"),
+    **dict.fromkeys(("CatBoost", "EBM"), "baselines.rivals"),
     **dict.fromkeys(("Cascade", "ClusterEnsemble"), "cascade.experts"),
     "External": "models.external",
     "Vocabulary": "models.unseen",
@@ -36,7 +37,13 @@ KINDS = {
     "Blend": "plus.blend",
     "Curves": "plus.curves",
     "NAFNetPlus": "plus.model",
+    "NetworkInputs": "plus.inputs",
     "Parity": "plus.fairness",
+    "Contrasts": "stack.contrasts",
+    "Fold": "stack.members",
+    **dict.fromkeys(("RampNetwork", "Ramps"), "stack.network"),
+    **dict.fromkeys(("Rates", "RareCategories"), "stack.rates"),
+    "Stack": "stack.model",
 }
 
 

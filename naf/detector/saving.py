@@ -37,7 +37,7 @@ def _probe(detector: Detector) -> list[float]:
     """Raw probabilities of rows made from each column's typical values."""
     card = detector.card
     rows = pd.DataFrame(card.typical).astype(
-        {name: float if name in card.table.numeric else "str" for name in card.typical}
+        {name: "str" if name in card.table.categorical else float for name in card.typical}
     )
     return list(map(float, detector.model.fraud_probability(rows)))
 

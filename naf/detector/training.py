@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..common.errors import NafError, validated
+from ..data.rows import Array
 from ..data.split import require_both_classes, set_aside
 from ..data.table import Table
 from .card import Card, described, measured_on
@@ -18,15 +19,33 @@ from .detector import Detector
 from .memory import lookalike_share, remember
 from .unusual import Expectation
 from ..evaluation.policy import Policy
+from ..models.classifier import Classifier
+from ..plus.adjusting import Adjustable
+from ..stack.model import Stack, is_folded
 from ..study.catalog import make_model, with_settings
 
 # %% ../../nbs/9_detector/19_training.ipynb #1990008d
 PENALTY = 0.3  # on months 3 to 5 of the real sample, a stronger one cost recall and came no nearer to parity
 
 
+def _fit_and_measure(estimator: Classifier, table: Table, policy: Policy, seed: int) -> tuple[Array, dict[str, Any]]:
+    """Fit `estimator`. Returns a mask of the rows that it learned from, and the card's parts from rows held out."""
+    rows, everyone = table.rows, table.rows + table.unlabelled
+    folded, recent = isinstance(estimator, Stack) and is_folded(rows), set_aside(everyone, seed)
+    if folded:  # holding a row out then costs nothing
+        recent |= everyone.period == everyone.period.max()
+    aside, unlabelled_aside = np.split(recent, [len(rows)])
+    learned = ~aside | folded
+    fitted, held = require_both_classes(rows[learned], "training", 5), require_both_classes(rows[aside], "set-aside", 3)
+    estimator.fit_rows(fitted, held)
+    raw = estimator.held_out_[aside] if folded else estimator.fraud_probability(held.features)
+    overlap = folded * held.frauds / rows.frauds
+    return learned, measured_on(held, raw, table.unlabelled[unlabelled_aside], estimator, policy, overlap)
+
+
 def train(
     table: Table,
-    model: str = "nafnet-plus",
+    model: str = "stack",
     seed: int = 0,
     fpr: float | None = None,
     capacity: float | None = None,
@@ -40,19 +59,16 @@ def train(
     if fairness and group is None:
         raise NafError("A fairness method needs a protected group. Name one under 'group' in the schema.")
     if fairness == "penalty" and group:
-        if model != "nafnet-plus":
-            raise NafError("Only nafnet-plus has the fairness penalty. Use --fairness thresholds with other models.")
+        if not isinstance(make_model(model), Adjustable):
+            raise NafError("Only stack and nafnet-plus have the fairness penalty. Use --fairness thresholds.")
         table, settings = (
             table.without([group.column]),
             {"fairness": PENALTY, "fpr": policy.fpr or policy.capacity} | settings,
         )
     estimator = with_settings(make_model(model, seed, table.schema.views, **settings), device=device)
 
-    rows, schema = table.rows, table.schema
-    aside, unlabelled_aside = np.split(set_aside(rows + table.unlabelled, seed), [len(rows)])
-    fitted, held = require_both_classes(rows[~aside], "training", 5), require_both_classes(rows[aside], "set-aside", 3)
-    estimator.fit_rows(fitted, held)
-
+    learned, measured = _fit_and_measure(estimator, table, policy, seed)
+    fitted, schema = table.rows[learned], table.schema
     categorical = {name: fitted.features[name] for name in schema.categorical}
     if group and group.values:
         categorical.setdefault(group.column, table.group_values)
@@ -67,7 +83,7 @@ def train(
         categories={name: values.dropna().unique().tolist() for name, values in categorical.items()},
         expected_of_group=Expectation.of(table.group_values) if group else None,
         lookalikes=lookalike_share(table),
-        **measured_on(held, table.unlabelled[unlabelled_aside], estimator, policy),
+        **measured,
         **described(fitted),
     )
-    return Detector(estimator, card, remember(table, ~aside))
+    return Detector(estimator, card, remember(table, learned))

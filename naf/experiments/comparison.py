@@ -15,7 +15,7 @@ from sklearn.metrics import roc_curve
 
 from ..common.style import GREY, line_of
 from ..study import plots
-from ..study.catalog import MODELS
+from ..study.catalog import installed_models
 from ..study.experiment import Experiment, Findings
 from ..study.numbers import Numbers
 from ..study.results import Results, tabulate
@@ -27,11 +27,11 @@ FIGURES = Claim("NAFNet", "§5", "AUC 0.978 and F1 0.927; without attention 0.96
 BEATS_TREES = Claim("NAFNet", "Table 1", "Beats the tree-based baselines")
 BEATS_DEEP = Claim("NAFNet", "Table 1", "Beats the deep baselines")
 TREES, DEEP = ("random-forest", "xgboost", "lightgbm"), ("mlp", "tabm")
-HEADLINE = ("nafnet", "cascade", "lightgbm", "nafnet-plus", "blend")
+HEADLINE = ("nafnet", "cascade", "lightgbm", "nafnet-plus", "blend", "stack")
 
 # %% ../../nbs/8_experiments/01_comparison.ipynb #8e76b9d2
 def runs(make: Maker) -> list[Job]:
-    return [make.compared(model) for model in MODELS]
+    return [make.compared(model) for model in installed_models()]
 
 # %% ../../nbs/8_experiments/01_comparison.ipynb #8056bfc9
 def roc_points(results: Results) -> pd.DataFrame:

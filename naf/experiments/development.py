@@ -19,7 +19,7 @@ from ..evaluation.intervals import Bootstrap, mean_of
 from .gains import LIGHTGBMS
 from ..models.classifier import Classifier
 from ..plus.additive import Additive
-from ..plus.trials import Distilled, DriftAware, EncodedNAFNet, Pretrained, UncertainImputation
+from ..plus.trials import DriftAware, EncodedNAFNet
 from ..study import plots
 from ..study.catalog import added_models
 from ..study.experiment import Experiment, Findings
@@ -66,13 +66,10 @@ def development_steps(make: Maker) -> dict[str, Classifier]:
         "add hidden cells": make.named("nafnet-plus", evidence=0.0),
         "nafnet-plus": make.named("nafnet-plus"),
         "with attention": make.named("nafnet-plus", attention=True, evidence=0.0),
-        "with uncertain imputation": make.variant(UncertainImputation, evidence=0.0),
-        "with pre-training": make.variant(Pretrained, evidence=0.0),
         "with drifting features dropped": make.variant(DriftAware, remedy="drop"),
         "with drifting features relative": make.variant(DriftAware, remedy="relative"),
         "with recent months heavier": make.variant(DriftAware, remedy="recent"),
         "blend": make.named("blend"),
-        "blend distilled": make.variant(Distilled, members=1, evidence=0.0),
         **{model: make.named(model) for model in (*LIGHTGBMS, *added_models())},
     }
 

@@ -19,7 +19,9 @@ from ..study.verdicts import Claim
 
 # %% ../../nbs/8_experiments/11_gains.ipynb #fdf9f0cc
 LIGHTGBMS = ("lightgbm", "lightgbm-reference")
-CLAIMS = {model: Claim("This study", "", f"{model} beats both LightGBM models") for model in ("nafnet-plus", "blend")}
+CLAIMS = {
+    model: Claim("This study", "", f"{model} beats both LightGBM models") for model in ("nafnet-plus", "blend", "stack")
+}
 
 # %% ../../nbs/8_experiments/11_gains.ipynb #152e45b7
 def analyse(results: Results) -> Findings:

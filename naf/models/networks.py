@@ -70,12 +70,8 @@ class NetworkClassifier(Classifier):
 
         schedule = Schedule(**{name: getattr(self, name) for name in Schedule.__dataclass_fields__})
         inputs, held_inputs = self.tensors(training.features), self.tensors(validation.features)
-        history = train(self.network_, inputs, training, self._target(training), held_inputs, validation, schedule)
+        history = train(self.network_, inputs, training, held_inputs, validation, schedule)
         self.history_ = history.to_dict("list")
-
-    def _target(self, training: Rows) -> Array:
-        """The probability of fraud to aim for in each row."""
-        return training.label
 
     def _probability(self, features: pd.DataFrame) -> Array:
         return np.asarray(expit(self.network_.logits(self.tensors(features)).numpy()))
@@ -85,6 +81,11 @@ class NetworkClassifier(Classifier):
         from naf.models.fine_tuning import fine_tuned
 
         return fine_tuned(self, rows)
+
+    def stopped_at(self) -> dict[str, int | None]:
+        """The settings that give a fit as long as this one's best."""
+        epochs = max(1, int(np.argmax(self.history_["kept"])))
+        return {"epochs": epochs, "patience": epochs}
 
     def diagnostics(self) -> dict[str, pd.DataFrame]:
         return {"history": pd.DataFrame(self.history_)}

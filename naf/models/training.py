@@ -24,7 +24,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tqdm import tqdm
 
 from ..common.errors import NafError
-from ..data.rows import Array, Rows
+from ..data.rows import Rows
 
 # %% ../../nbs/3_models/05_training.ipynb #b2ff582c
 def pick_device(name: str = "auto") -> torch.device:
@@ -154,15 +154,14 @@ def train(
     network: Network,
     inputs: Sequence[Tensor],
     rows: Rows,
-    target: Array,
     held_inputs: Sequence[Tensor],
     held: Rows,
     schedule: Schedule,
 ) -> pd.DataFrame:
-    """Train `network` toward `target`, in place on its own device. Returns a row of history for each epoch."""
+    """Train `network` in place, on its own device. Returns a row of history for each epoch."""
     device = next(network.parameters()).device
     inputs, held_inputs = ([tensor.to(device) for tensor in tensors] for tensors in (inputs, held_inputs))
-    label = torch.tensor(target, dtype=torch.float32, device=device)
+    label = torch.tensor(rows.label, dtype=torch.float32, device=device)
     sampler = Sampler(rows, schedule.batch_size, schedule.legitimate_per_fraud, device)
     optimiser = torch.optim.AdamW(
         network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True

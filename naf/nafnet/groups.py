@@ -11,6 +11,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import squareform
+from sklearn.metrics import euclidean_distances
+from sklearn.preprocessing import normalize
 
 from ..common.errors import NafError, listing
 from ..data import baf
@@ -99,8 +102,9 @@ def assign_views(features: pd.DataFrame, columns: Columns, views: dict[str, list
         views = baf.VIEWS
     if views is None:
         sample = pd.DataFrame(np.hstack(columns.encode(features.iloc[:: max(1, len(features) // 2_000)])))
-        likeness = sample.rank().corr().abs().fillna(0).to_numpy()
-        order = leaves_list(linkage(likeness, "average")) if len(likeness) > 1 else [0]
+        directions = normalize(sample.rank().pipe(lambda ranks: ranks - ranks.mean()).fillna(0), axis=0)
+        distances = squareform(euclidean_distances(np.abs(directions.T @ directions)), checks=False)
+        order = leaves_list(linkage(distances.round(9), "average")) if len(distances) else [0]
         return {columns.names[column]: 3 * place // len(order) for place, column in enumerate(order)}
     if len(views) != 3:
         raise NafError("NAFNet takes exactly three views.")

@@ -30,7 +30,7 @@ class Blend(Classifier):
     views: dict[str, list[str]] | None = None
     network_share: Annotated[float, Field(ge=0, le=1)] = 0.5
     trees: Count = 1_500
-    epochs: CountOrZero = 15
+    epochs: CountOrZero = 12
     device: str = "auto"
     random_state: CountOrZero = 0
 

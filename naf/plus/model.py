@@ -6,10 +6,9 @@
 __all__ = ['NAFNetPlus']
 
 # %% ../../nbs/6_plus/04_nafnet_plus.ipynb #76a39df8
-from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Annotated, Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -19,89 +18,94 @@ from sklearn.utils import gen_batches
 
 from ..data.rows import Array, Rows
 from ..data.split import thin
-from ..evaluation.calibration import log_odds
 from ..evaluation.intervals import Bootstrap
 from ..models.classifier import SCORING_BATCH
-from ..models.columns import Cells, Columns, quantile_knots, ranks
+from ..models.columns import Columns
 from ..models.networks import NetworkClassifier
 from ..models.ranges import Count, CountOrZero, Positive, PositiveOrZero, ShareDropped
 from ..nafnet.architecture import Architecture
 from ..nafnet.groups import assign_views
 from .additive import AdditivePath, draw_for_fitting
-from .curves import Curves
-from .fairness import Parity
+from .adjusting import Adjustable
 from .folding import Folded
-from .tabulating import Tabulated
+from .inputs import NetworkInputs
+from .scoring import Scorer
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from naf.plus.residual import ResidualNetwork
 
-# %% ../../nbs/6_plus/04_nafnet_plus.ipynb #8dfaf7e7
+# %% ../../nbs/6_plus/04_nafnet_plus.ipynb #77b0928e
 @dataclass(eq=False, repr=False, kw_only=True)
-class NAFNetPlus(NetworkClassifier, Architecture):
-    """An additive path and a residual ensemble.
-
-    `evidence` is the gain, in standard errors, that the network must show. `fairness` is the strength of the penalty
-    at the budget `fpr`.
-    """
-
-    few_rows: ClassVar[int] = 64  # up to here, a table of the inputs is the faster way to score
+class NAFNetPlus(Adjustable, NetworkClassifier, Architecture):
+    """An additive path and a residual ensemble. `evidence` is the gain, in standard errors, that keeps the network."""
 
     evidence: Annotated[float, Field(ge=-np.inf)] = 2.0
     views: dict[str, list[str]] | None = None
     products: bool = True
     hiding: ShareDropped = 0.1
-    fairness: PositiveOrZero = 0.0
-    fpr: Annotated[float, Field(gt=0, lt=1)] = 0.05
-    members: Count = 4
+    members: Count = 2
     hidden: Annotated[int, Field(ge=2)] = 32
     width: Count = 8
     dropout: ShareDropped = 0.0
     attention: bool = False
-    epochs: CountOrZero = 15
+    epochs: CountOrZero = 12
     batch_size: Count = 512
-    learning_rate: Positive = 2e-3
+    learning_rate: Positive = 3e-3
     weight_decay: PositiveOrZero = 0.1
     legitimate_per_fraud: Count | None = 4
     averaging: PositiveOrZero = 1.0
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
-        self.__dict__.pop("_folded", None)
-        self.parity_: Parity | None = None
-        self.corrections_: list[Curves] = []
+        self.__dict__.pop("_scorer", None)
         super()._fit(training, validation)
         if validation is None:  # the rows held out for early stopping are too valuable to leave out of the curves
             self._fit_path(training)
-        self._tabulate()
-        if self.fairness:
-            self._fit_parity(training)
+        self._fit_parity(training)
 
-    def _fit_parity(self, training: Rows) -> None:
-        rows, logits = self._drawn_with_logits(training)
-        self.parity_ = Parity(rows, self.columns_, logits, self.fairness, self.fpr)
+    def _prepare(self, training: Rows, validation: Rows) -> None:
+        features = training.features.iloc[draw_for_fitting(training.label, self.random_state)[0]]
+        self._start_unadjusted(Columns(features))
+        self.inputs_ = NetworkInputs(self.columns_, self.columns_.encode(features).numbers)
+        view_of = assign_views(features, self.columns_, self.views)
+        self.view_of_ = np.array([view_of[name] for name in self.columns_.names])
+        self._fit_path(training)
 
-    def _drawn_with_logits(self, training: Rows) -> tuple[Rows, Array]:
+    def _fit_path(self, training: Rows, **fitting: Any) -> None:
         drawn, shift = draw_for_fitting(training.label, self.random_state)
-        return training[drawn], log_odds(self.fraud_probability(training.features.iloc[drawn])) + shift
+        cells, target = self.columns_.encode(training.features.iloc[drawn]), training.label[drawn]
+        fitting = {name: values[drawn] for name, values in fitting.items()}
+        self.path_ = AdditivePath(cells, self.columns_, target, shift, self.products, **fitting)
 
-    def updated(self, new: Rows) -> Self:
-        """A copy with curves for what changed in `new`, under a tight prior, and its network fine-tuned."""
-        model = deepcopy(self)
-        model.parity_ = None
-        rows, logits = model._drawn_with_logits(new)
-        model.corrections_.append(
-            Curves(self.columns_.encode(rows.features), self.columns_.sizes, rows.label, 0.003, offset=logits)
-        )
-        model = NetworkClassifier.updated(model, new) if self.network_kept_ else model
-        if self.fairness:
-            model._fit_parity(new)
-        return model
+    def _build(self) -> "ResidualNetwork":
+        from naf.nafnet.backbone import Backbone
+        from naf.plus.residual import ResidualNetwork
+
+        feature_of = self.inputs_.feature_of
+        return ResidualNetwork(Backbone(self.view_of_[feature_of].tolist(), self), feature_of, self.hiding)
+
+    def tensors(self, features: pd.DataFrame) -> list["Tensor"]:
+        import torch
+
+        inputs = np.empty((len(features), len(self.inputs_.feature_of)), np.float32)
+        offset = np.empty(len(features), np.float32)
+        for block in gen_batches(len(features), SCORING_BATCH):  # all rows at once would need three times the memory
+            cells = self.columns_.encode(features.iloc[block])
+            effects = self.path_.curves(cells)
+            inputs[block], offset[block] = (
+                self.inputs_(cells, effects),
+                self.path_.logits(effects) + self.adjustment(cells),
+            )
+        return [torch.from_numpy(inputs), torch.from_numpy(offset)]
 
     def _train(self, training: Rows, validation: Rows) -> None:
-        validation = thin(validation, 30_000, self.random_state)
-        super()._train(training, validation)
+        drawn = thin(training, max(100_000, 20 * training.frauds), self.random_state)
+        validation = thin(validation, max(10_000, 4 * validation.frauds), self.random_state)
+        intercept = self.path_.intercept
+        self.path_.intercept += np.log(training.legitimate / drawn.legitimate)  # the odds within the draw
+        super()._train(drawn, validation)
+        self.path_.intercept = intercept
         inputs, bootstrap = self.tensors(validation.features), Bootstrap(validation, 100)
         whole, path = (
             bootstrap.ranking(logits.numpy())["roc_auc"] for logits in (self.network_.logits(inputs), inputs[1])
@@ -110,91 +114,33 @@ class NAFNetPlus(NetworkClassifier, Architecture):
         if not self.network_kept_:
             cast("ResidualNetwork", self.network_).silence()
 
-    def _prepare(self, training: Rows, validation: Rows) -> None:
-        features = training.features.iloc[draw_for_fitting(training.label, self.random_state)[0]]
-        self.columns_ = Columns(features)
-        numbers = self.columns_.encode(features).numbers
-        knots = quantile_knots(numbers, 17).T
-        self.rank_tables_ = [(np.unique(own), 2 * ranks(np.unique(own), own) - 1) for own in knots]
-        self.flagged_ = np.flatnonzero(np.isnan(numbers).any(axis=0))
-        view_of = assign_views(features, self.columns_, self.views)
-        self.view_of_ = np.array([view_of[name] for name in self.columns_.names])
-        self._fit_path(training)
-
-    def _fit_path(self, training: Rows, **fitting: Any) -> None:
-        drawn, shift = draw_for_fitting(training.label, self.random_state)
-        cells, target = self.columns_.encode(training.features.iloc[drawn]), self._target(training)[drawn]
-        fitting = {name: values[drawn] for name, values in fitting.items()}
-        self.path_ = AdditivePath(cells, self.columns_, target, shift, self.products, **fitting)
-
-    def _feature_of(self) -> Array:
-        """The feature behind each of the network's input columns."""
-        everything, count = np.arange(len(self.columns_.names)), len(self.columns_.numeric)
-        return np.concatenate(
-            [everything, everything[:count], self.flagged_, np.repeat(everything[count:], self.columns_.sizes)]
-        )
-
-    def _network_inputs(self, cells: Cells, effects: Array) -> Array:
-        absent, ranked = np.isnan(cells.numbers), np.empty(cells.numbers.shape[::-1], np.float32)
-        for column, (values, table) in enumerate(zip(cells.numbers.T, self.rank_tables_)):
-            ranked[column] = np.interp(values, *table)
-        ranked[absent.T] = 0
-        return np.hstack([effects, ranked.T, absent[:, self.flagged_], self.columns_.one_hot(cells.codes)])
-
-    def _build(self) -> "ResidualNetwork":
-        from naf.nafnet.backbone import Backbone
-        from naf.plus.residual import ResidualNetwork
-
-        feature_of = self._feature_of()
-        return ResidualNetwork(Backbone(self.view_of_[feature_of].tolist(), self), feature_of, self.hiding)
-
-    def _offset(self, cells: Cells, effects: Array) -> Array:
-        terms = [term.logits(cells) for term in (*self.corrections_, self.parity_) if term is not None]
-        return np.asarray(self.path_.logits(effects) + sum(terms), np.float32)
-
-    def tensors(self, features: pd.DataFrame) -> list["Tensor"]:
-        import torch
-
-        inputs = np.empty((len(features), len(self._feature_of())), np.float32)
-        offset = np.empty(len(features), np.float32)
-        for block in gen_batches(len(features), SCORING_BATCH):  # all rows at once would need three times the memory
-            cells = self.columns_.encode(features.iloc[block])
-            effects = self.path_.curves(cells)
-            inputs[block], offset[block] = self._network_inputs(cells, effects), self._offset(cells, effects)
-        return [torch.from_numpy(inputs), torch.from_numpy(offset)]
-
-    def _tabulate(self) -> None:
-        curves = self.path_.curves
-        knots = [np.union1d(own, table[0]) for own, table in zip(curves.knots, self.rank_tables_)]
-        self._inputs = Tabulated(
-            lambda cells: self._network_inputs(cells, curves(cells)), self._feature_of(), knots, self.columns_.sizes
-        )
+    def _fine_tuned(self, new: Rows) -> Self:
+        return NetworkClassifier.updated(self, new) if self.network_kept_ else self
 
     @cached_property
-    def _folded(self) -> Folded:
+    def _scorer(self) -> Scorer | None:
+        """None for an architecture that cannot be folded."""
+        if not (self.network_kept_ or self.fine_tuning_steps_):
+            return Scorer(self.path_, self.inputs_, None)
+        if self.attention or not self.cross_view:
+            return None
         weights = {name.removeprefix("backbone."): own for name, own in self.__getstate__()["network_"].items()}
-        return Folded(weights, self.view_of_[self._feature_of()])
+        return Scorer(self.path_, self.inputs_, Folded(weights, self.view_of_[self.inputs_.feature_of]))
 
     def _probability(self, features: pd.DataFrame) -> Array:
-        with_network = self.network_kept_ or self.fine_tuning_steps_
-        if with_network and (self.attention or not self.cross_view):
+        if self._scorer is None:
             return super()._probability(features)
         cells = self.columns_.encode(features)
-        if len(features) <= self.few_rows:
-            inputs = self._inputs(cells)
-        else:
-            effects = self.path_.curves(cells)
-            inputs = self._network_inputs(cells, effects) if with_network else effects
-        logits = self._offset(cells, inputs[:, : len(self.view_of_)])
-        return np.asarray(expit(logits + self._folded(inputs) if with_network else logits))
+        return np.asarray(expit(self._scorer(cells) + self.adjustment(cells)))
+
+    def rough_effects(self, features: pd.DataFrame) -> pd.DataFrame:
+        """The curves' effects, which say where to look for reasons."""
+        cells = self.columns_.encode(features)
+        effects = sum(curves(cells) for curves in (self.path_.curves, *self.corrections_))
+        return pd.DataFrame(effects, columns=self.columns_.names)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name not in ("_inputs", "_folded")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "path_" in state:
-            self._tabulate()
+        return {name: value for name, value in super().__getstate__().items() if name != "_scorer"}
 
     def diagnostics(self) -> dict[str, pd.DataFrame]:
         return super().diagnostics() | {"network": pd.DataFrame({"kept": [self.network_kept_]})}

@@ -56,7 +56,8 @@ class Job:
             raise NafError(f"In the run with {self.run}: {error}") from None
 
 # %% ../../nbs/7_study/05_runs.ipynb #5f4de3c5
-UNCAPPED = ("lightgbm", "lightgbm-reference", "nafnet-plus", "blend")  # fast enough for all rows of a large table
+# Fast enough for all rows of a large table.
+UNCAPPED = ("lightgbm", "lightgbm-reference", "nafnet-plus", "blend", "stack")
 
 
 class Maker:
@@ -71,7 +72,7 @@ class Maker:
         with_settings(model, random_state=self.seed, views=self.schema.views, device=self.settings.device)
         own, epochs, trees = model.get_params(deep=False), self.size.most_epochs, self.size.most_trees
         if epochs and trees:
-            with_settings(model, epochs=min(own.get("epochs", 0), epochs), pretraining_steps=10 * epochs)
+            with_settings(model, epochs=min(own.get("epochs", 0), epochs))
             kept = min(own.get("trees", 0), trees // 4 if isinstance(model, RandomForest) else trees)
             with_settings(
                 model, trees=kept, expert=own.get("expert") or RandomForest(trees // 4, random_state=self.seed)

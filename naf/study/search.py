@@ -22,7 +22,7 @@ from ..data.rows import Rows
 from ..data.split import split_rows
 from ..data.table import Table
 from ..models.classifier import Classifier
-from .catalog import MODELS, make_model, with_settings
+from .catalog import MODELS, installed_models, make_model, with_settings
 from .fitting import Outcome, capped
 from .runs import Job, Run
 from .settings import SIZES, Settings
@@ -58,7 +58,8 @@ def search(
     """Write every trial to `trials.csv` in `out`, and the best settings to `params.yaml`."""
     own_files(out, "search")
     settings, options = settings or Settings(), {"cap": SIZES["full"].comparison_rows}
-    tried = [(name, trial) for name in names or MODELS if MODELS[name].space for trial in candidates(name, trials)]
+    names = names or installed_models()
+    tried = [(name, trial) for name in names if MODELS[name].space for trial in candidates(name, trials)]
     jobs = []
     for name, trial in tried:
         model = with_settings(make_model(name, 0, table.schema.views, **trial), device=settings.device)
