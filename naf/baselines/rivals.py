@@ -48,7 +48,6 @@ class CatBoost(Classifier):
     def _fit(self, training: Rows, validation: Rows | None) -> None:
         from catboost import CatBoostClassifier
 
-        self.__dict__.pop("_booster", None)
         self.columns_ = Columns(training.features)
         parts = with_validation(training, validation, self.random_state) if self.patience else [training]
         data, *held = (self._pool(part.features, part.label) for part in parts)
@@ -65,6 +64,7 @@ class CatBoost(Classifier):
         with private_folder() as scratch:
             booster.save_model(str(scratch / "trees.cbm"))
             self.file_ = np.fromfile(scratch / "trees.cbm", np.uint8)
+        self._booster = booster
 
     @cached_property
     def _booster(self) -> Any:

@@ -58,10 +58,10 @@ class NAFNetPlus(Adjustable, NetworkClassifier, Architecture):
     averaging: PositiveOrZero = 1.0
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
-        self.__dict__.pop("_scorer", None)
         super()._fit(training, validation)
         if validation is None:  # the rows held out for early stopping are too valuable to leave out of the curves
             self._fit_path(training)
+        self._scorer = self._new_scorer()
         self._fit_parity(training)
 
     def _prepare(self, training: Rows, validation: Rows) -> None:
@@ -119,6 +119,9 @@ class NAFNetPlus(Adjustable, NetworkClassifier, Architecture):
 
     @cached_property
     def _scorer(self) -> Scorer | None:
+        return self._new_scorer()
+
+    def _new_scorer(self) -> Scorer | None:
         """None for an architecture that cannot be folded."""
         if not (self.network_kept_ or self.fine_tuning_steps_):
             return Scorer(self.path_, self.inputs_, None)
