@@ -6,7 +6,7 @@ export PATH := $(BIN):$(PATH)
 # Any other shell than the default stops older makes from looking up commands on their own PATH.
 SHELL := /usr/bin/env sh
 
-.PHONY: demo test test-slow baf study lab ready
+.PHONY: demo test test-slow baf tables study lab ready
 
 demo: ready
 	dvc repro
@@ -28,6 +28,9 @@ ifeq ($(VARIANT),Base)
 else
 	$(MAKE) study STUDY=baf-$(VARIANT) SOURCE="data/Variant $(VARIANT).csv"
 endif
+
+tables: ready
+	dvc repro studies/tables/dvc.yaml
 
 study: ready
 	python nbs/stages/define.py "$(STUDY)" "$(SOURCE)" "$(SIZE)"

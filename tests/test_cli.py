@@ -19,7 +19,7 @@ from tests.helpers import ROOT, loans, run
 
 @pytest.fixture(scope="module")
 def detector():
-    return train(read_table(loans(1_500)), epochs=1)
+    return train(read_table(loans(1_500)), epochs=1, trees=20)
 
 
 @pytest.fixture(autouse=True)
@@ -41,9 +41,9 @@ def test_help_imports_no_heavy_library():
     assert "train" in output and output.endswith("set()\n")
 
 
-@pytest.mark.parametrize(("name", "needed"), [("nafnet-plus", []), ("logistic", []), ("lightgbm", ["lightgbm"])])
+@pytest.mark.parametrize(("name", "needed"), [("nafnet-plus", []), ("logistic", []), ("stack", ["lightgbm"])])
 def test_scoring_imports_only_what_the_model_needs(name, needed):
-    settings = {"nafnet-plus": {"epochs": 1, "evidence": -1e9}, "lightgbm": {"trees": 50}}.get(name, {})
+    settings = {"nafnet-plus": {"epochs": 1, "evidence": -1e9}, "stack": {"trees": 20, "epochs": 2}}.get(name, {})
     save(train(read_table(loans(800)), name, **settings), "own")
     code = """import sys, naf.cli
 try: naf.cli.main("score own loans.csv --out scores.csv --reasons 1".split())
@@ -159,10 +159,12 @@ def test_the_benchmark_measures_every_target(naf, monkeypatch):
 
     monkeypatch.setattr(benchmark, "make_model", small)
     monkeypatch.setattr(benchmark, "_one_row_ms", partial(benchmark._one_row_ms, rounds=1))
+    monkeypatch.setattr(benchmark, "_seconds", lambda action, repeats=1, own=benchmark._seconds: 10 + own(action))
+    monkeypatch.setattr(benchmark, "file_to_model", lambda table, own=benchmark.file_to_model: own(table[::10]))
     monkeypatch.setattr(benchmark, "file_to_alerts", partial(benchmark.file_to_alerts, turns=1))
     naf("benchmark", "--rows", "50000", "--out", "speed")
     times, ratios = pd.read_csv("speed/times.csv", index_col="model"), pd.read_csv("speed/ratios.csv")
-    assert len(ratios) == 7 and (ratios.ratio > 0).all()
-    times = times.drop("nafnet-plus, two fifths of the file")
+    assert len(ratios) == 11 and (ratios.ratio > 0).all()
+    times = times.dropna(subset="training_seconds")
     assert times.roc_auc.drop("nafnet-plus, a tenth of the rows").min() > 0.7
     assert times.network_kept.notna().tolist() == times.index.str.startswith("nafnet-plus").tolist()

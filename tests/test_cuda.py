@@ -46,6 +46,15 @@ def test_cuda_agrees_with_the_cpu(split, name):
     )
 
 
+def test_the_stack_trains_its_network_on_cuda(split):
+    training, _, test = split
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.max_memory_allocated()
+    on_gpu, on_cpu = (make_model("stack", device=device, trees=60).fit_rows(training) for device in ("cuda", "cpu"))
+    aucs = [roc_auc_score(test.label, model.fraud_probability(test.features)) for model in (on_gpu, on_cpu)]
+    assert torch.cuda.max_memory_allocated() > before and abs(aucs[0] - aucs[1]) < 0.01
+
+
 @pytest.mark.parametrize("name", ["nafnet", "nafnet-plus"])
 def test_a_step_never_waits_for_the_host(split, name):
     model, rows = make_model(name, epochs=1).fit_rows(split.training, split.validation), split.training

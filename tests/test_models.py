@@ -111,7 +111,7 @@ def test_a_table_of_one_kind_of_column_is_enough(fitted, rows, kind):
 @pytest.mark.parametrize("name", [name for name in MODELS if name != "lightgbm-reference"])
 def test_scikit_learn_checks(name):
     model = small(name, learning_rate=0.02 if name in ("mlp", "tabm", "nafnet") else 0.1, epochs=3, clusters=2)
-    excused = SINGLE_PRECISION if name in ("mlp", "tabm", "nafnet", "nafnet-plus", "blend") else None
+    excused = SINGLE_PRECISION if name in ("mlp", "tabm", "nafnet", "nafnet-plus", "blend", "stack") else None
     results = check_estimator(model, expected_failed_checks=excused, on_fail=None, on_skip=None)
     assert len(results) > 40
     assert {one["check_name"]: one["exception"] for one in results if one["status"] == "failed"} == {}

@@ -22,7 +22,7 @@ from naf.study.catalog import MODELS, Entry, make_model
 from tests.helpers import ROOT, loans
 
 FORMAT_1 = ROOT / "tests" / "saved_models" / "format-1"
-UPDATABLE = {"nafnet-plus", "blend", "nafnet", "mlp", "tabm"}
+UPDATABLE = {"stack", "nafnet-plus", "blend", "nafnet", "mlp", "tabm"}
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,10 @@ def test_round_trip_with_any_names_and_scales(tmp_path_factory, column, level, s
         .replace("web", level)
         .rename(columns={"channel": column})
     )
-    detector, folder = train(read_table(table), seed=seed, fpr=fpr, epochs=1), tmp_path_factory.mktemp("model")
+    detector, folder = (
+        train(read_table(table), seed=seed, fpr=fpr, epochs=1, trees=10),
+        tmp_path_factory.mktemp("model"),
+    )
     save(detector, folder)
     assert load(folder).card == detector.card and len(detector.card.categories[column]) == 3
     pd.testing.assert_frame_equal(

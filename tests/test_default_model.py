@@ -1,0 +1,94 @@
+"""What `naf train` does with no options: all rows, an honest threshold, and earlier dates."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from naf.common.errors import NafError
+from naf.data.table import read_table
+from naf.detector.monitoring import evaluate, update
+from naf.detector.saving import load, save
+from naf.detector.training import train
+from naf.study import catalog
+from tests.helpers import loans
+
+QUICK = {"trees": 40, "epochs": 0}
+
+
+def weak(rows, seed, signal=0.3):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.normal(size=(rows, 8)).round(3)).add_prefix("x")
+    return table.assign(fraud=random.logistic(signal * table.x0 - 3) > 0)
+
+
+def test_every_row_is_learned_from_and_sets_the_threshold():
+    table = loans(1_200).drop(columns="applied")
+    detector = train(read_table(table), **QUICK)
+    assert detector.card.model == "stack" and detector.card.set_aside.rows == 1_200
+    assert "The model learned from 1,200 of these rows" in str(evaluate(detector, table))
+
+
+def test_the_latest_rows_set_the_threshold():
+    table = loans(4_000)
+    late = table.applied >= "2025-04"
+    table["fraud"] = table.fraud.mask(late & (table.index % 8 == 0), "yes")
+    detector = train(read_table(table), **QUICK)
+    assert detector.card.set_aside.rows == late.sum()
+    assert detector.probability(loans(5_000, 1)).mean() == pytest.approx((table.fraud[late] == "yes").mean(), rel=0.15)
+
+
+def test_the_budget_is_spent_where_the_signal_is_weak():
+    """There the folds differ most, and their mean is least like any one of them."""
+    new = weak(20_000, 9)
+    alerts = [train(read_table(weak(2_000, seed)), fpr=0.02, **QUICK).score(new).alert for seed in range(4)]
+    assert np.mean([own[~new.fraud].mean() for own in alerts]) == pytest.approx(0.02, abs=0.004)
+
+
+def test_luck_that_all_folds_share_is_not_taken_for_skill():
+    tables = (read_table(weak(1_000, seed, signal=0)) for seed in range(12))
+    assert not any(train(table, **QUICK).card.set_aside.better_than_chance for table in tables)
+    assert train(read_table(weak(1_000, 0, signal=1.2)), **QUICK).card.set_aside.better_than_chance
+
+
+def test_the_stated_recall_is_that_of_new_customers():
+    people = weak(900, 0, signal=0.8).assign(customer_id=np.arange(900))
+    table = pd.concat([people.assign(x7=people.x7 + visit) for visit in range(4)], ignore_index=True)
+    detector, new = train(read_table(table), trees=150, epochs=0), weak(20_000, 1, signal=0.8)
+    realised = detector.score(new.assign(x7=new.x7 + new.index % 4)).alert[new.fraud].mean()
+    assert detector.card.set_aside.recall == pytest.approx(realised, abs=0.12)
+
+
+def with_dates(rows, seed, start="2025-01-01"):
+    table, random = loans(rows, seed, start), np.random.default_rng([seed, 1])
+    applied, age = pd.to_datetime(table.applied), random.integers(1, 400, rows)
+    fraud = (table.fraud == "yes") | (age < 30)
+    return table.assign(
+        fraud=fraud & (random.random(rows) < 0.8),
+        email_seen=(applied - pd.to_timedelta(age, "D")).dt.strftime("%d/%m/%Y").mask(table.index % 20 == 0),
+        last_login=(applied + pd.to_timedelta(np.where(fraud, 5, -2), "D")).dt.strftime("%Y-%m-%d"),
+    )
+
+
+def test_an_earlier_date_is_learned_from_and_a_later_one_is_not(tmp_path):
+    table, new = read_table(with_dates(2_000, 0)), with_dates(2_000, 1, "2026-03-01").drop(columns="last_login")
+    assert "Days before applied: email_seen" in table.summary() and "leak" in table.left_out["last_login"]
+    save(train(table, **QUICK), tmp_path / "model")
+    detector, blind = load(tmp_path / "model"), train(table.without(["email_seen"]), **QUICK)
+    assert evaluate(detector, new).metrics.roc_auc["all"] > evaluate(blind, new).metrics.roc_auc["all"] + 0.08
+
+    scores = detector.score(new, reasons=1)
+    assert (scores.reason_1 == "email_seen = " + new.email_seen).sum() > 0.5 * scores.alert.sum()
+    unclear = new[new.email_seen.str[:2] < "12"][:1]
+    typed = new.assign(email_seen=pd.to_datetime(new.email_seen, dayfirst=True), applied=pd.to_datetime(new.applied))
+    for same in (unclear, typed, new.rename(columns=str.upper)):
+        assert np.allclose(detector.probability(same), scores.score[same.index])
+    assert update(detector, new)[0].card.table.dates == ["email_seen"]
+    with pytest.raises(NafError, match="no column 'applied'"):
+        detector.score(new.drop(columns="applied"))
+
+
+def test_without_the_extra_a_study_goes_on_and_training_says_what_to_install(monkeypatch):
+    monkeypatch.setattr(catalog, "find_spec", lambda name: None)
+    assert set(catalog.MODELS) - set(catalog.installed_models()) == {"catboost", "ebm"}
+    with pytest.raises(NafError, match=r"\[rivals\]"):
+        train(read_table(loans(500)), "ebm")
