@@ -87,6 +87,15 @@ def test_an_earlier_date_is_learned_from_and_a_later_one_is_not(tmp_path):
         detector.score(new.drop(columns="applied"))
 
 
+def test_dates_saved_as_day_numbers_are_still_dates():
+    table = with_dates(500, 0)
+    days = {
+        name: (pd.to_datetime(table[name], dayfirst=name == "email_seen") - pd.Timestamp("1899-12-30")).dt.days
+        for name in ("applied", "email_seen", "last_login")
+    }
+    assert read_table(table.assign(**days)).rows.features.equals(read_table(table).rows.features)
+
+
 def test_without_the_extra_a_study_goes_on_and_training_says_what_to_install(monkeypatch):
     monkeypatch.setattr(catalog, "find_spec", lambda name: None)
     assert set(catalog.MODELS) - set(catalog.installed_models()) == {"catboost", "ebm"}
