@@ -61,7 +61,7 @@ def test_the_stated_recall_is_that_of_new_customers():
 def with_dates(rows, seed, start="2025-01-01"):
     table, random = loans(rows, seed, start), np.random.default_rng([seed, 1])
     applied, age = pd.to_datetime(table.applied), random.integers(1, 400, rows)
-    fraud = (table.fraud == "yes") | (age < 30)
+    fraud = (table.fraud == "yes") | (age < 40) & (random.random(rows) < 0.75)
     return table.assign(
         fraud=fraud & (random.random(rows) < 0.8),
         email_seen=(applied - pd.to_timedelta(age, "D")).dt.strftime("%d/%m/%Y").mask(table.index % 20 == 0),

@@ -91,13 +91,13 @@ MODELS: dict[str, Entry] = {
     "lightgbm-reference": Entry(LightGBM),
     "catboost": Entry(
         CatBoost,
-        {},
+        {"depth": 3, "l2": 30.0, "learning_rate": 0.05, "trees": 1000},
         {"trees": (500, 1_000, 2_000), "depth": (2, 3, 4, 6), "learning_rate": (0.02, 0.03, 0.05), "l2": (3.0, 30.0)},
         needs="catboost",
     ),
     "ebm": Entry(
         EBM,
-        {},
+        {"learning_rate": 0.04, "leaves": 3, "pairs": 1, "smoothing": 25},
         {"pairs": (0, 1, 3), "leaves": (2, 3), "smoothing": (25, 75, 200, 500), "learning_rate": (0.015, 0.04)},
         needs="interpret",
     ),
@@ -108,12 +108,12 @@ MODELS: dict[str, Entry] = {
     ),
     "tabm": Entry(
         TabM,
-        {"dropout": 0.0, "layers": 3, "learning_rate": 0.003, "weight_decay": 0.5, "width": 192},
+        {"bins": 32, "dropout": 0.3, "layers": 2, "learning_rate": 0.001, "weight_decay": 0.1, "width": 64},
         _NETWORK | {"width": (64, 128, 192), "layers": (1, 2, 3), "bins": (8, 16, 32)},
     ),
     "nafnet": Entry(
         NAFNet,
-        {"dropout": 0.3, "hidden": 64, "learning_rate": 0.001, "view_l2": 0.01, "weight_decay": 0.01, "width": 32},
+        {"dropout": 0.3, "hidden": 32, "learning_rate": 0.003, "view_l2": 0.001, "weight_decay": 0.01, "width": 8},
         _NETWORK | {"hidden": (32, 64, 128), "width": (8, 16, 32), "view_l2": (1e-4, 1e-3, 1e-2)},
     ),
     "cascade": Entry(Cascade),

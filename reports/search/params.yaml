@@ -1,4 +1,14 @@
 models:
+  catboost:
+    depth: 3
+    l2: 30.0
+    learning_rate: 0.05
+    trees: 1000
+  ebm:
+    learning_rate: 0.04
+    leaves: 3
+    pairs: 1
+    smoothing: 25
   lightgbm:
     column_share: 0.5
     l2: 20.0
@@ -17,11 +27,11 @@ models:
     width: 128
   nafnet:
     dropout: 0.3
-    hidden: 64
-    learning_rate: 0.001
-    view_l2: 0.01
+    hidden: 32
+    learning_rate: 0.003
+    view_l2: 0.001
     weight_decay: 0.01
-    width: 32
+    width: 8
   random-forest:
     column_share: 0.08
     min_leaf: 1
@@ -33,11 +43,12 @@ models:
     C: 3.0
     gamma: 0.1
   tabm:
-    dropout: 0.0
-    layers: 3
-    learning_rate: 0.003
-    weight_decay: 0.5
-    width: 192
+    bins: 32
+    dropout: 0.3
+    layers: 2
+    learning_rate: 0.001
+    weight_decay: 0.1
+    width: 64
   xgboost:
     child_weight: 5.0
     column_share: 0.1
