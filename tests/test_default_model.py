@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from naf.common.errors import NafError
+from naf.data.schema import Schema
 from naf.data.table import read_table
 from naf.detector.monitoring import evaluate, update
 from naf.detector.saving import load, save
@@ -93,7 +94,47 @@ def test_dates_saved_as_day_numbers_are_still_dates():
         name: (pd.to_datetime(table[name], dayfirst=name == "email_seen") - pd.Timestamp("1899-12-30")).dt.days
         for name in ("applied", "email_seen", "last_login")
     }
+    table["salary"] = np.random.default_rng(0).integers(33_000, 45_000, 500)
     assert read_table(table.assign(**days)).rows.features.equals(read_table(table).rows.features)
+
+
+def born(table):
+    days = 365.25 * table.age + np.random.default_rng(0).integers(1, 360, len(table))
+    return pd.to_datetime(table.applied) - pd.to_timedelta(days.round(), "D")
+
+
+def test_one_row_is_read_as_its_column_was_in_training():
+    table = loans(600)
+    seen = pd.to_datetime(table.applied) - pd.to_timedelta(table.age, "D")
+    table = table.assign(
+        applied=pd.to_datetime(table.applied).dt.strftime("%d/%m/%Y"),
+        opened=seen.dt.strftime("%m/%d/%Y"),
+        birth=born(table).dt.strftime("%Y%m%d"),
+        batch=pd.to_datetime(table.applied).dt.to_period("M").dt.start_time,
+    )
+    detector = train(read_table(table, Schema(time="applied", date_format="%d/%m/%Y", dates=["birth"])), "logistic")
+    assert detector.card.table.dates == ["birth", "opened"]
+    alone = [detector.probability(table[row : row + 1])[0] for row in range(0, 600, 30)]
+    assert np.allclose(alone, detector.probability(table)[::30])
+    with pytest.raises(NafError, match="row 2: '19891301' is not a date"):
+        detector.score(table[:3].assign(birth=["19891201", "19891301", "20000101"]))
+
+
+def test_the_penalty_does_without_a_date_of_birth():
+    table = with_dates(800, 0).assign(birth=born)
+    table = read_table(table, Schema(group={"column": "age", "at_least": 50}))
+    assert table.schema.dates == ["email_seen", "birth"]
+    assert train(table, fairness="penalty", **QUICK).card.table.dates == ["email_seen"]
+
+
+def test_someone_who_applies_again_stays_one_entity():
+    random = np.random.default_rng(0)
+    people = pd.DataFrame(random.choice(list("abcde"), (300, 8))).add_prefix("answer ")
+    opened = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(1_500, size=300), "D")
+    table = pd.concat([people.assign(opened=opened, fraud=random.random(300) < 0.15)] * 3, ignore_index=True)
+    rows = read_table(table.assign(applied=loans(900).applied)).rows
+    assert "opened" in rows.features and len(set(rows.entity)) > 250
+    assert np.array_equal(rows.entity, np.tile(rows.entity[:300], 3))
 
 
 def test_without_the_extra_a_study_goes_on_and_training_says_what_to_install(monkeypatch):

@@ -27,8 +27,9 @@ def _days(cells: pd.Series, schema: Schema, day_first: bool | None) -> tuple[Arr
     if not filled.any():
         return days, day_first
     found = None
-    with suppress(NafError):  # the format is the time column's, and need not be this one's
-        found = to_dates(cells[filled], schema.date_format, day_first) if schema.date_format else None
+    if schema.date_format and cells.name not in schema.day_first:
+        with suppress(NafError):  # the format is the time column's, and need not be this one's
+            found = to_dates(cells[filled], schema.date_format, day_first)
     dates, day_first = found or to_dates(cells[filled], None, day_first)
     days[filled] = dates.to_numpy("datetime64[D]").astype(float)
     return days, day_first
@@ -42,10 +43,12 @@ def days_before(cells: pd.Series, applied: Array, schema: Schema, day_first: boo
     return applied - days + 36_525 * far_ahead, day_first
 
 # %% ../../nbs/9_detector/31_earlier_dates.ipynb #f19cba29
-def _objection(days: Array, cells: pd.Series) -> str | None:
+def _objection(days: Array, applied: Array) -> str | None:
     if late := int(np.sum(days < 0)):
         return f"after the application in {late:,} rows, so perhaps a leak"
-    if cells.nunique() < 2 or np.sum(days > 0) < np.sum(days == 0):
+    dates = pd.Series(applied - days)
+    one_for_each_day = len(np.unique(applied)) < dates.count() / 2 and dates.groupby(applied).nunique().max() == 1
+    if dates.nunique() < 2 or one_for_each_day or np.sum(days > 0) < np.sum(days == 0):
         return "dates that follow from the application's"
     return None
 
@@ -73,7 +76,7 @@ def with_earlier_dates(cells: pd.DataFrame, schema: Schema, candidates: list[str
         if name in schema.dates and name not in schema.trusted:
             way_on = f"If it is known in advance, add {schema_line('trusted', [name])} to the schema."
             refuse(cells[name], days < 0, f"is after the application, so the column may be a leak. {way_on}")
-        if name in candidates and (objection := _objection(days, cells[name])):
+        if name in candidates and (objection := _objection(days, time.moment)):
             objections[name] = objection
         else:
             dates.append(name)

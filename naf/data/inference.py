@@ -14,7 +14,7 @@ import pandas as pd
 from ..common.errors import NafError, listing
 from . import baf
 from .categories import category_key
-from .periods import numbered_dates, period_numbers, spans_new_year, year_column
+from .periods import period_numbers, spans_new_year, year_column
 from .schema import Schema, column_key, schema_line
 from .types import DATES, ID, SERIAL, dates_in, kind_of, sample_of, suggests
 from .values import clean_text, digits_and_units, is_typed
@@ -105,10 +105,10 @@ def _with_spellings(cells: pd.DataFrame, schema: Schema, declared: list[str]) ->
     return schema.changed(units=units | schema.units, not_missing=real | schema.not_missing)
 
 # %% ../../nbs/9_detector/08_inference.ipynb #8c38a512
-def _are_day_numbers(cells: pd.Series, schema: Schema) -> bool:
-    """Whether these could be a spreadsheet's dates. Beside a time that is written so, they are taken to be."""
+def _last_day_number(cells: pd.Series, schema: Schema) -> float:
+    """The largest cell, if all could be a spreadsheet's day numbers, and otherwise NaN."""
     text = sample_of(cells, schema)
-    return bool(text.str.fullmatch(r"\d{5}(\.\d+)?").all() and numbered_dates(text) is not None)
+    return float(text.astype(float).max()) if text.str.fullmatch(r"\d{5}(\.\d+)?").all() else np.nan
 
 
 def complete_schema(cells: pd.DataFrame, given: Schema) -> tuple[Schema, dict[str, str]]:
@@ -121,8 +121,9 @@ def complete_schema(cells: pd.DataFrame, given: Schema) -> tuple[Schema, dict[st
     label = schema.label or label_column(free)
     kinds = {name: kind_of(cells[name], sample_of(cells[name], schema)) for name in free if name != label}
     time = schema.time or _time_column(cells, kinds, schema)
-    if time and _are_day_numbers(cells[time], schema):
-        kinds |= {name: DATES for name in kinds if kinds[name] == "numeric" and _are_day_numbers(cells[name], schema)}
+    if time and 32_874 < (last := _last_day_number(cells[time], schema)) < 51_136:
+        numbers = [name for name in kinds if kinds[name] == "numeric"]  # those that end where the time does are dates
+        kinds |= {name: DATES for name in numbers if abs(_last_day_number(cells[name], schema) - last) < 60}
     for name in kinds:
         repeats_time = time and suggests(name, "period") and _follows_from(cells[name], cells[time])
         if repeats_time or name == year_column(time or "", cells, schema):

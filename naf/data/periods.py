@@ -65,19 +65,19 @@ def read_dates(text: pd.Series, day_first: bool) -> pd.Series:
 def numbered_dates(text: pd.Series, known: bool = False) -> pd.Series | None:
     """Days, if every cell is a spreadsheet's day number, a Unix time or a yyyymm(dd), from 1990 to 2040.
 
-    Unless the column is `known` to hold dates, Unix times must span between a day and ten years.
+    In a column that is `known` to hold dates, any year and any span will do, and an impossible day is NaT.
     """
     text = text.str.replace(r"^(20\d{6})t?\d{6}z?$", r"\1", regex=True)
     if text.empty or not text.str.fullmatch(r"(?:\d{5,6}|\d{8}|\d{10}|\d{13})(?:\.\d+)?").all():
         return None
-    if (numbers := text.astype(float)).between(32_874, 51_136).all():
+    if (numbers := text.astype(float)).between(*((0, 99_999) if known else (32_874, 51_136))).all():
         return pd.to_datetime(numbers // 1, unit="D", origin="1899-12-30")
     seconds = numbers / (1_000 if numbers.max() > 1e11 else 1)
     if seconds.between(6.3e8, 2.2e9).all() and (known or 86_400 < np.ptp(seconds) < 3.2e8):
         return pd.to_datetime(seconds // 86_400, unit="D")
     days = numbers.where(numbers > 1e6, 100 * numbers + 1)
     dates = pd.to_datetime(days.astype("int64").astype("str"), format="%Y%m%d", errors="coerce")
-    return dates if days.between(1.99e7, 2.04e7).all() and dates.notna().all() else None
+    return dates if known or (days.between(1.99e7, 2.04e7).all() and dates.notna().all()) else None
 
 # %% ../../nbs/9_detector/05_periods.ipynb #3e818d82
 def to_dates(
@@ -94,6 +94,7 @@ def to_dates(
         except (ValueError, re.error) as error:
             raise NafError(f"date_format {date_format!r} is not valid: {error}") from None
     elif (dates := numbered_dates(text := clean_text(cells), known=True)) is not None:
+        refuse(cells, dates.isna(), "is not a date.")
         return dates, day_first
     else:
         positions, distinct = pd.factorize(text.str.replace(_CLOCK, " ", regex=True), use_na_sentinel=False)

@@ -94,7 +94,8 @@ def parse_table(
     merged, names = without_stubs(time.period[~late], time.names)
     period, label = np.full(len(cells), len(names)), np.nan_to_num(label)
     period[~late] = merged
-    entity = find_entities(cells[schema.entity or []], features, label)
+    as_written = features.assign(**{name: time.moment - features[name] for name in schema.dates})  # a person's own
+    entity = find_entities(cells[schema.entity or []], as_written, label)
     rows = Rows.of(features, label, weight, period, None if values is None else group_of(values, schema, known), entity)
     beside = cells[list(dict.fromkeys(filter(None, [schema.id, *(schema.entity or [])])))].reset_index(drop=True)
     time = time._replace(moment=time.moment[usable], period=time.period[usable])

@@ -85,5 +85,5 @@ def load(folder: str | Path, device: str = "auto") -> Detector:
         return _read(folder, device)
     except NafError:
         raise
-    except (FileNotFoundError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
+    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError, zipfile.BadZipFile) as error:
         raise NafError(f"{folder} is damaged: {error}") from None

@@ -9,6 +9,7 @@ __all__ = ['PENALTY', 'train']
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from ..common.errors import NafError, validated
 from ..data.rows import Array
@@ -28,6 +29,14 @@ from ..study.catalog import make_model, with_settings
 PENALTY = 0.3  # on months 3 to 5 of the real sample, a stronger one cost recall and came no nearer to parity
 
 
+def _dates_that_tell_the_group(table: Table) -> list[str]:
+    """Such as the date of birth, if the group is one of age."""
+    rows = table.rows[table.rows.group >= 0]
+    ages = {name: rows.features[name].dropna() for name in table.schema.dates}
+    ages = {name: own for name, own in ages.items() if len(set(rows.group[own.index])) == 2}
+    return [name for name, own in ages.items() if roc_auc_score(rows.group[own.index], own) > 0.99]
+
+
 def _fit_and_measure(estimator: Classifier, table: Table, policy: Policy, seed: int) -> tuple[Array, dict[str, Any]]:
     """Fit `estimator`. Returns a mask of the rows that it learned from, and the card's parts from rows held out."""
     rows, everyone = table.rows, table.rows + table.unlabelled
@@ -37,7 +46,7 @@ def _fit_and_measure(estimator: Classifier, table: Table, policy: Policy, seed: 
     aside, unlabelled_aside = np.split(recent, [len(rows)])
     learned = ~aside | folded
     fitted, held = require_both_classes(rows[learned], "training", 5), require_both_classes(rows[aside], "set-aside", 3)
-    estimator.fit_rows(fitted, held)
+    estimator.fit_rows(fitted, None if folded else held)
     raw = estimator.held_out_[aside] if folded else estimator.fraud_probability(held.features)
     overlap = folded * held.frauds / rows.frauds
     return learned, measured_on(held, raw, table.unlabelled[unlabelled_aside], estimator, policy, overlap)
@@ -61,10 +70,8 @@ def train(
     if fairness == "penalty" and group:
         if not isinstance(make_model(model), Adjustable):
             raise NafError("Only stack and nafnet-plus have the fairness penalty. Use --fairness thresholds.")
-        table, settings = (
-            table.without([group.column]),
-            {"fairness": PENALTY, "fpr": policy.fpr or policy.capacity} | settings,
-        )
+        table = table.without([group.column, *_dates_that_tell_the_group(table)])
+        settings = {"fairness": PENALTY, "fpr": policy.fpr or policy.capacity} | settings
     estimator = with_settings(make_model(model, seed, table.schema.views, **settings), device=device)
 
     learned, measured = _fit_and_measure(estimator, table, policy, seed)

@@ -35,13 +35,20 @@ from .weights import stacking_weights
 FOLDS, LEAST_WEIGHT = 5, 0.05
 
 
-def is_large(rows: Rows) -> bool:
-    return len(rows) > 150_000 and min(rows.frauds, rows.legitimate) >= 5_000
+def is_large(training: Rows, validation: Rows | None) -> bool:
+    label = training.label if validation is None else np.append(training.label, validation.label)
+    return bool(len(label) > 150_000 and np.bincount(label).min() >= 5_000)
 
 
-def is_folded(rows: Rows) -> bool:
+def is_folded(training: Rows, validation: Rows | None = None) -> bool:
     """Whether the stack fits these rows in folds."""
-    return not is_large(rows) and np.bincount(entities(rows)[1], minlength=2).min() >= FOLDS
+    return not is_large(training, validation) and np.bincount(entities(training)[1], minlength=2).min() >= FOLDS
+
+
+def _earning(logits: pd.DataFrame, labels: Array) -> list[str]:
+    """The members whose held-out log-odds earn them a weight."""
+    weights, _ = stacking_weights(logits.to_numpy(), labels)
+    return list(logits.columns[weights >= LEAST_WEIGHT * weights.sum()])
 
 
 def _thinned(rows: Rows, most: int, seed: int) -> Rows:
@@ -63,23 +70,24 @@ class Stack(Adjustable):
         self._start_unadjusted(Columns(sample))
         self.rare_ = RareCategories(training.features[list(self.columns_.levels)])
         self.contrasts_ = Contrasts(self.columns_.encode(sample).numbers)
-        if is_folded(training):
+        rate = float(np.clip(10 / self.trees, 0.1 if is_large(training, validation) else 0.05, 0.3))
+        if is_folded(training, validation):
             fold = folds_of(training, FOLDS, self.random_state)
-            logits = self._fit_folds(training, ((training[fold != own], training[fold == own]) for own in range(FOLDS)))
+            pairs = ((training[fold != own], training[fold == own]) for own in range(FOLDS))
+            logits = self._fit_folds(training, pairs, rate)
             logits[np.argsort(fold, kind="stable")] = logits.copy()  # back into the order of the rows
             logits = as_averaged(logits, self._by_fold(self._encoded(mixed_rows(training, self.random_state))))
             self._fit_parity(training, expit(logits))
             adjustment = self.adjustment(self.columns_.encode(training.features)) if self.fairness else 0
             self.held_out_ = expit(logits + adjustment)
         else:
-            self._fit_folds(training, [with_validation(training, validation, self.random_state)])
+            self._fit_folds(training, [with_validation(training, validation, self.random_state)], rate)
             self._fit_parity(training)
 
-    def _fit_folds(self, training: Rows, pairs: Iterable[tuple[Rows, Rows]]) -> Array:
+    def _fit_folds(self, training: Rows, pairs: Iterable[tuple[Rows, Rows]], rate: float) -> Array:
         """Fit a fold on each pair of rows, and the weights. Returns the log-odds of all held rows, fold by fold."""
         with_network = self.epochs and min(training.frauds, training.legitimate) >= 50
         members = [member for member in MEMBERS if with_network or member != "network"]
-        rate = float(np.clip(10 / self.trees, 0.1 if is_large(training) else 0.05, 0.3))
         self.folds_: list[Fold] = []
         held_logits, labels = pd.DataFrame(), np.empty(0)
         for seed, (rows, held) in enumerate(pairs, FOLDS * self.random_state):
@@ -88,9 +96,8 @@ class Stack(Adjustable):
             found = np.vstack([fold.logits(self._encoded(block), members) for block in blocks])
             held_logits = pd.concat([held_logits, pd.DataFrame(found, columns=members)])
             labels = np.append(labels, held.label)
-            if len(self.folds_) > 1 or not is_folded(training):
-                weights, _ = stacking_weights(held_logits[members].to_numpy(), labels)
-                members = [own for own, weight in zip(members, weights) if weight >= LEAST_WEIGHT * weights.sum()]
+            members = _earning(held_logits[members], labels) if len(self.folds_) > 1 else members
+        members = _earning(held_logits, labels) if len(self.folds_) == 1 else members
         weights, self.intercept_ = stacking_weights(held_logits[members].to_numpy(), labels)
         self.weights_ = dict(zip(members, weights.tolist()))
         for fold in self.folds_:
