@@ -8,6 +8,7 @@ __all__ = ['METRICS', 'Prepared', 'fitted', 'auc_within_periods', 'pairs_among',
 # %% ../../nbs/8_experiments/33_tables_measuring.ipynb #e3e66403
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -30,17 +31,21 @@ from .protocol import fit_turn, parts, turns
 
 # %% ../../nbs/8_experiments/33_tables_measuring.ipynb #53057a8d
 class Prepared(NamedTuple):
-    """A table's rows, its first test period if it has a time, and its views if it has any."""
+    """A table's rows, its first test period if it has a time, and its views if it has any.
+
+    `calendar` holds each row's period before small ones were joined.
+    """
 
     rows: Rows
     first_test_period: int | None = None
     views: dict[str, list[str]] | None = None
+    calendar: list[int] | None = None
 
     @classmethod
     def of(cls, public: PublicTable, folder: Path) -> Self:
         table = public.read(folder)
         first = list(table.period_names.values()).index(public.test_from) if public.test_from else None
-        return cls(table.rows, first, table.schema.views)
+        return cls(table.rows, first, table.schema.views, table.time.period.tolist())
 
     def save(self, file: Path) -> None:
         save_rows(self.rows, file)
@@ -102,6 +107,11 @@ def measured(table: Prepared, outcomes: dict[str, list[Outcome]], replicates: in
     """The tables `metrics`, `differences`, `trials` and `weights`."""
     timed = table.first_test_period is not None
     tests = [parts(table.rows, table.first_test_period, turn)[1] for turn in turns(table.first_test_period)]
+    by_calendar = tests[0]
+    if timed and table.calendar:
+        calendar = np.array(table.calendar)
+        first = calendar[table.rows.period >= table.first_test_period].min()
+        by_calendar = parts(replace(table.rows, period=calendar), first, 0)[1]
     bootstraps = [Bootstrap(test, replicates * timed) for test in tests]
 
     def margin(draws: Array) -> Margin:
@@ -114,8 +124,11 @@ def measured(table: Prepared, outcomes: dict[str, list[Outcome]], replicates: in
         draws[model] = {metric: np.array([ranking[metric] for ranking in rankings]) for metric in METRICS}
         record: dict[str, Any] = {"model": model}
         for metric in METRICS:
-            record |= with_ends(margin(draws[model][metric]), metric)
-        record["auc_within_periods"] = np.mean(list(map(auc_within_periods, tests, scores))) if timed else np.nan
+            ends = with_ends(margin(draws[model][metric]), metric)
+            record |= {name: np.clip(value, 0, 1) for name, value in ends.items()}
+        record["auc_within_periods"] = (
+            np.mean([auc_within_periods(by_calendar, own) for own in scores]) if timed else np.nan
+        )
         metrics.append(record | {"seconds": np.mean([outcome.scores["seconds"] for outcome in own])})
     differences = [
         {"model": model, "against": other, "metric": metric}

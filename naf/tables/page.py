@@ -7,7 +7,6 @@ __all__ = ['MEASURED', 'KIND', 'page', 'write_report', 'earlier', 'run_tables']
 
 # %% ../../nbs/8_experiments/35_tables_page.ipynb #233aa5d9
 import json
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +20,10 @@ from ..common.files import atomic_folder, own_files
 from ..common.style import STYLE
 from ..common.text import write_csv
 from ..data.public import TABLES
+from ..report.typesetting import PAPER
 from ..study.fingerprint import library_versions
 from ..study.settings import Settings
-from .findings import MEAN, figure, leads, targets, with_mean
+from .findings import MEAN, figure, leads, targets, with_mean, without_each
 from .measuring import Prepared, fitted, measured
 
 # %% ../../nbs/8_experiments/35_tables_page.ipynb #9f095e2c
@@ -33,9 +33,11 @@ MEASURED, KIND = ("metrics", "differences", "trials", "weights"), "report across
 def page(numbers: dict[str, pd.DataFrame], record: dict[str, Any]) -> str:
     """The report in Markdown."""
     jinja = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-    template = jinja.from_string((files("naf.paper") / "tables" / "page.md").read_text("utf-8"))
+    template = jinja.from_string((PAPER / "tables" / "page.md").read_text("utf-8"))
     words = {name: getattr(wording, name) for name in ("number", "with_interval", "stands", "those", "joined")}
-    return template.render(**numbers, **words, record=record, public=TABLES, leads=leads, MEAN=MEAN)
+    return template.render(
+        **numbers, **words, record=record, public=TABLES, leads=leads, without_each=without_each, MEAN=MEAN
+    )
 
 
 def write_report(found: dict[str, dict[str, pd.DataFrame]], record: dict[str, Any], out: Path) -> None:

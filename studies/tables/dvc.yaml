@@ -28,6 +28,7 @@ stages:
       - naf/plus
       - naf/stack
       - naf/study
+      - naf/report
       - naf/tables
     outs:
       - reports/tables: {cache: false, persist: true}
