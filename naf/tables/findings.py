@@ -76,13 +76,13 @@ def figure(differences: pd.DataFrame) -> Figure:
         for place, (model, row) in enumerate(rows.iterrows()):
             colour = line_of(model)["color"]
             if row.value < left:
-                axis.annotate(f"← {row.value:.3f}".replace("-", "−"), (left, place), va="center", color=colour, size=7)
+                axis.annotate(f" ← {row.value:.3f}".replace("-", "−"), (left, place), va="center", color=colour, size=7)
             else:
                 axis.errorbar(row.value, place, xerr=plots.bars(rows.iloc[[place]], "value"), fmt="o", color=colour)
         axis.axvline(0, color=GREY, linewidth=0.8)
         axis.set(title=name, yticks=range(len(rows)), yticklabels=rows.index, ylim=(len(rows) - 0.4, -0.6))
         axis.set_xlim(left, 1.1 * max(rows.value_high[rows.value >= left].max(), 0.002))
-        axis.xaxis.set_major_locator(MaxNLocator(4))
+        axis.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         axis.grid(axis="x", linewidth=0.3)
     for axis in axes[len(names) :]:
         axis.remove()
