@@ -20,6 +20,7 @@ from naf.study.settings import Settings
 from tests.helpers import ROOT, metrics_in
 
 REPORT = ROOT / "reports" / "baf-sample"
+ACROSS = ROOT / "reports" / "tables"
 # Another processor rounds differently, which can swap the ranks of a few rows.
 AUC_TOLERANCE, RECALL_TOLERANCE = 0.001, 0.01
 
@@ -45,7 +46,7 @@ def headline_table():
 def test_the_readme_quotes_the_report():
     readme = " ".join((ROOT / "README.md").read_text().split())
     assert " ".join(headline_table().split()) in readme
-    for _, own in table("gains").query("model in ('nafnet', 'nafnet-plus', 'blend')").groupby("model"):
+    for _, own in table("gains").query("model in ('nafnet', 'nafnet-plus', 'stack')").groupby("model"):
         assert with_interval(own.loc[own.roc_auc.idxmin()], "roc_auc", "+.4f") in readme
     for paper, own in table("claims").query("paper != 'This study'").groupby("paper"):
         counts = [
@@ -53,6 +54,13 @@ def test_the_readme_quotes_the_report():
             for verdict in ("supported", "contradicted", "inconclusive", "not testable on these data")
         ]
         assert f"| {paper} | {' | '.join(map(str, counts))} |" in readme
+
+
+def test_the_readme_quotes_the_study_across_tables():
+    readme = (ROOT / "README.md").read_text()
+    for _, row in pd.read_csv(ACROSS / "targets.csv").query("measure == 'AUC difference'").iterrows():
+        assert f"| {row.table} | {row.against} | {with_interval(row, 'value', '+.4f')} |" in readme
+    assert not any(own["carried_over"] for own in json.loads((ACROSS / "run.json").read_bytes())["tables"].values())
 
 
 def test_the_speed_page_quotes_the_benchmark():

@@ -70,14 +70,16 @@ def test_imports_run_one_way():
         assert max(imported) == LAYERS.index(module.split(".")[1]), module
 
 
-@pytest.mark.parametrize("stage", ["prepare", "train", "evaluate", "report"])
+@pytest.mark.parametrize("stage", ["prepare", "train", "evaluate", "report", "compare_tables"])
 def test_a_stage_depends_on_all_the_code_that_it_runs(stage):
-    listed = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"][stage]["deps"]
+    name, _, study = stage.partition("_")
+    pipeline = ROOT / "studies" / study / "dvc.yaml" if study else ROOT / "dvc.yaml"
+    listed = yaml.safe_load(pipeline.read_text())["stages"][name]["deps"]
     code = "\n".join(cell.source for cell in nbformat.read(ROOT / f"nbs/stages/{stage}.ipynb", 4).cells)
     modules = {name for module in re.findall(r"from (naf\S+) import", code) for name in needed_by(module)}
     files = [Path(module.replace(".", "/") + ".py") for module in modules]
     assert len(files) > 10 and [file for file in files if not any(map(file.is_relative_to, listed))] == []
-    assert ("paper" in listed) == ("naf/report" in listed) == (stage == "report")
+    assert study or ("paper" in listed) == ("naf/report" in listed) == (stage == "report")
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

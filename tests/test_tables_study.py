@@ -1,0 +1,45 @@
+"""The study across tables, from rows to a report, as someone without the BAF sample runs it."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from naf.baselines.linear import Logistic
+from naf.common.errors import NafError
+from naf.data.table import read_table
+from naf.models.tuning import Tuned
+from naf.stack.model import Stack
+from naf.study.settings import Settings
+from naf.tables.contenders import contenders
+from naf.tables.measuring import Prepared
+from naf.tables.page import run_tables
+from tests.helpers import ROOT, loans
+
+
+def quick(seed, views):
+    """Every contender's name, for two models that fit in no time."""
+    models = dict.fromkeys(contenders(seed), Tuned(Logistic(), [{"C": 1e-5}, {"C": 1.0}]))
+    return models | {"stack": Stack(trees=5, epochs=0)}
+
+
+def test_a_table_that_is_not_at_hand_is_carried_over_and_a_second_run_fits_nothing(tmp_path, capsys):
+    shutil.copytree(ROOT / "reports" / "tables", out := tmp_path / "tables")
+    before = pd.read_csv(out / "metrics.csv", index_col="table")
+    Prepared(read_table(loans(600)).rows, 3).save(file := tmp_path / "rows.parquet")
+    for _ in range(2):
+        run_tables({"vehicle-claims": Prepared.load(file)}, tmp_path / "store", Settings(workers=1), out, models=quick)
+    assert capsys.readouterr().out.splitlines()[-1] == "0 fits to run, 8 already in the store"
+
+    after, page = pd.read_csv(out / "metrics.csv", index_col="table"), (out / "README.md").read_text()
+    pd.testing.assert_frame_equal(after.drop("vehicle-claims"), before.drop("vehicle-claims"))
+    assert after.roc_auc["vehicle-claims"].nunique() == 2
+    assert json.loads((out / "run.json").read_bytes())["tables"]["vehicle-claims"]["rows"] == 600
+    assert "`baf-sample` was not at hand" in page and "`vehicle-claims` was not at hand" not in page
+
+
+def test_a_folder_of_the_users_is_refused_before_any_fit(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(NafError, match="is not a report across tables"):
+        run_tables({"bankruptcy": Prepared(read_table(loans(600)).rows)}, tmp_path / "store", Settings(), tmp_path)
