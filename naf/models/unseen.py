@@ -31,8 +31,9 @@ class Vocabulary:
         for name, values in training.features.items():
             if not pd.api.types.is_numeric_dtype(values):
                 keys = category_keys(values)
-                self.seen[name] = dict.fromkeys(sorted(keys.fillna(BLANK).unique()), 1)
-                ordinary = values[keys.notna() & (training.label == 0)].astype("str").value_counts().sort_index()
+                self.seen[name] = dict.fromkeys(sorted(keys.drop_duplicates().fillna(BLANK)), 1)
+                counts = values[keys.notna() & (training.label == 0)].value_counts().loc[lambda own: own > 0]
+                ordinary = counts.groupby(counts.index.astype("str")).sum()
                 ordinary = ordinary if len(ordinary) else pd.Series({BLANK: 1})
                 evenly = np.searchsorted(ordinary.cumsum() / ordinary.sum(), (np.arange(DRAWS) + 0.5) / DRAWS)
                 self.stand_ins[name] = ordinary.index[random.permutation(evenly)].tolist()

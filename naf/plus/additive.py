@@ -41,8 +41,8 @@ class AdditivePath:
         self.pairs = np.zeros((len(self.strong),) * 2, np.float32)
         if len(self.strong) > 1:
             first, second = np.triu_indices(len(self.strong), 1)
-            strong = effects[:, self.strong]
-            basis, sizes = np.hstack([strong, strong[:, first] * strong[:, second]]), [len(self.strong), len(first)]
+            strong, sizes = effects.T[self.strong], [len(self.strong), len(first)]
+            basis = np.vstack([strong, *(own * strong[at + 1 :] for at, own in enumerate(strong))]).T
             beta, self.intercept = fit_blocks(basis, sizes, target, 0.01, effects.sum(axis=1), **fitting)
             self.pairs[first, second] = beta[len(self.strong) :]
             self.rescaling = beta[: len(self.strong)].astype(np.float32)
