@@ -7,6 +7,7 @@ import sys
 import pandas as pd
 import pytest
 
+from naf.study.catalog import MODELS
 from tests.helpers import ROOT, loans, metrics_in, run
 
 pytestmark = pytest.mark.slow
@@ -45,4 +46,5 @@ def test_a_clean_environment(tmp_path, monkeypatch):
     ):
         run(naf, *command.split(), cwd=desk)
     assert len(pd.read_csv(desk / "scores.csv")) == 600
-    assert metrics_in(desk / "report") == metrics_in(ROOT / "reports/demo")
+    without_the_extra = {name: own for name, own in metrics_in(ROOT / "reports/demo").items() if not MODELS[name].needs}
+    assert metrics_in(desk / "report") == without_the_extra

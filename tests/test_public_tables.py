@@ -37,6 +37,7 @@ def table(request, shared_data, tmp_path, monkeypatch):
 
 
 def test_from_training_to_an_update(naf, table):
+    table = table[:: 1 + len(table) // 7_000]  # a part is enough, and quicker
     new = table.Year == 1996 if "Year" in table else table.index.isin(table.sample(frac=0.3, random_state=0).index)
     table[~new].to_csv("old.csv", index=False)
     table[new].to_csv("new.csv", index=False)

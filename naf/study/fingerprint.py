@@ -31,13 +31,13 @@ import naf
 
 # %% ../../nbs/appendix/06_fingerprint.ipynb #e478e543
 LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "torch", "lightgbm", "tabm", "shap")
-EXTRAS = {"catboost": "catboost", "interpret": "interpret-core"}
+EXTRAS = {"catboost": "catboost", "interpret": "interpret-core"}  # these count only for the code that imports them
 _distributions = cache(packages_distributions)
 
 
 @cache
 def library_versions() -> dict[str, str]:
-    """The versions of Python and of the libraries that every result depends on."""
+    """The versions of Python and of the libraries behind the results."""
     versions = {name: version(name) for name in LIBRARIES} | {"xgboost": xgboost.__version__}
     versions |= {name: version(name) for module, name in EXTRAS.items() if find_spec(module)}
     return {"python": platform.python_version(), **versions}
@@ -96,7 +96,7 @@ class Reader:
                 found[name], imports = _parsed(file.read_bytes(), package)
                 for inner in imports:
                     self._follow(inner, found, with_libraries=parts[0] != naf.__name__)
-            elif with_libraries and name != naf.__name__ and name in _distributions():
+            elif (with_libraries or name in EXTRAS) and name != naf.__name__ and name in _distributions():
                 found[name] = " ".join(sorted(set(map(version, _distributions()[name]))))
 
 # %% ../../nbs/appendix/06_fingerprint.ipynb #4a57d1e6
@@ -168,5 +168,6 @@ class _Describer:
 
 def fingerprint(task: Any, *parts: Any, reader: Reader | None = None) -> str:
     """A hash of a task and what it is given, with their code and the libraries."""
-    description = [_Describer(reader or Reader(), task.__module__).value([task, parts]), library_versions()]
+    libraries = {name: own for name, own in library_versions().items() if name not in EXTRAS.values()}
+    description = [_Describer(reader or Reader(), task.__module__).value([task, parts]), libraries]
     return hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()[:32]
