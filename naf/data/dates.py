@@ -43,6 +43,10 @@ def days_before(cells: pd.Series, applied: Array, schema: Schema, day_first: boo
     return applied - days + 36_525 * far_ahead, day_first
 
 # %% ../../nbs/9_detector/31_earlier_dates.ipynb #f19cba29
+def _needs_a_date(schema: Schema) -> NafError:
+    return NafError(f"The age of {listing(schema.dates)} needs the date of the application. Name it with --time.")
+
+
 def _objection(days: Array, applied: Array) -> str | None:
     if late := int(np.sum(days < 0)):
         return f"after the application in {late:,} rows, so perhaps a leak"
@@ -59,9 +63,7 @@ def with_earlier_dates(cells: pd.DataFrame, schema: Schema, candidates: list[str
         return schema, {}
     if not (time := timeline(cells, schema)).dated:
         if schema.dates:
-            raise NafError(
-                f"The age of {listing(schema.dates)} needs the date of the application. Name it with --time."
-            )
+            raise _needs_a_date(schema)
         return schema, {}
     dates, objections = [], {}
     orders: dict[str, bool] = {}
@@ -92,7 +94,7 @@ def read_features(
     if not schema.dates:
         return features
     if not schema.time:
-        raise NafError(f"The age of {listing(schema.dates)} needs the date of the application. Name it with --time.")
+        raise _needs_a_date(schema)
     cells = named_as_in(cells, [schema.time, *schema.dates])
     refuse(cells[schema.time], np.isnan((found := _days(cells[schema.time], schema, day_first))[0]), "is no date.")
     applied, order = found
