@@ -22,18 +22,22 @@ from naf.study.catalog import MODELS, Entry, make_model
 from tests.helpers import ROOT, loans
 
 FORMAT_1 = ROOT / "tests" / "saved_models" / "format-1"
+FORMAT_2 = ROOT / "tests" / "saved_models" / "format-2"
 UPDATABLE = {"stack", "nafnet-plus", "blend", "nafnet", "mlp", "tabm"}
 
 
 @pytest.mark.parametrize(
-    "folder", sorted(path for path in FORMAT_1.iterdir() if path.is_dir()), ids=lambda path: path.name
+    "folder", sorted(FORMAT_1.parent.glob("format-*/*/")), ids=lambda path: f"{path.parent.name}/{path.name}"
 )
 def test_committed_models_still_load(folder, tmp_path):
     """Never regenerate these folders: a change that breaks one needs a new format and a migration."""
-    expected = pd.read_csv(FORMAT_1 / "scores.csv")[folder.name]
-    assert np.allclose(load(folder).score(FORMAT_1 / "applications.csv", reasons=1).score, expected, atol=1e-5)
+    applications, expected = folder.parent / "applications.csv", pd.read_csv(folder.parent / "scores.csv")[folder.name]
+    scores = load(folder).score(applications, reasons=1)
+    assert np.allclose(scores.score, expected, atol=1e-5)
+    if (alerts := folder.parent / "alerts.csv").exists():
+        assert scores.alert.equals(pd.read_csv(alerts)[folder.name])
     save(load(folder), tmp_path / "migrated")
-    assert np.allclose(load(tmp_path / "migrated").probability(FORMAT_1 / "applications.csv"), expected, atol=1e-5)
+    assert np.allclose(load(tmp_path / "migrated").probability(applications), expected, atol=1e-5)
 
 
 def test_a_model_in_format_1_knows_its_rows_and_can_be_updated():
