@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['app', 'File', 'Saved', 'MODEL', 'Folder', 'TableOut', 'Label', 'Time', 'Weight', 'Id', 'SchemaFile', 'Decimal', 'Fpr',
-           'Capacity', 'Seed', 'Store', 'Workers', 'Address', 'Device', 'Force', 'Audit', 'MissCost', 'ReviewCost',
-           'STORE', 'simulate', 'fetch', 'study', 'search', 'benchmark', 'train', 'score', 'compare', 'evaluate',
-           'threshold', 'update', 'report', 'export', 'main']
+           'Capacity', 'Seed', 'Store', 'Workers', 'Address', 'Device', 'Force', 'Accept', 'Audit', 'MissCost',
+           'ReviewCost', 'STORE', 'simulate', 'fetch', 'study', 'search', 'benchmark', 'train', 'score', 'compare',
+           'evaluate', 'threshold', 'update', 'report', 'export', 'main']
 
 # %% ../nbs/appendix/50_cli.ipynb #f7df4d95
 import io
@@ -63,6 +63,9 @@ Address = Annotated[
 ]
 Device = Annotated[str, Option(help="Where networks run: auto, cpu, cuda, or one card, such as cuda:1.")]
 Force = Annotated[bool, Option("--force", help="Go on although a whole column is unlike it was in training.")]
+Accept = Annotated[
+    list[str] | None, Option(metavar="CHECK", help="Lift the one check that a message names. May be repeated.")
+]
 Audit = Annotated[list[str] | None, Option(help="A column whose groups' false alarms to compare. May be repeated.")]
 MissCost = Annotated[float, Option(help="The cost of a fraud that passes.")]
 ReviewCost = Annotated[float, Option(help="The cost of reviewing one alert.")]
@@ -113,6 +116,7 @@ def study(
     id: Id = None,
     schema: SchemaFile = None,
     decimal: Decimal = None,
+    accept: Accept = None,
     size: Annotated[str | None, Option(help="tiny, demo or full. Default: full for a file, demo without.")] = None,
     seed: Annotated[int | None, Option(help="The first seed.")] = None,
     fpr: Fpr = None,
@@ -135,7 +139,7 @@ def study(
         workers=workers,
         cluster=cluster,
     )
-    roles = load_schema(schema, label=label, time=time, weight=weight, id=id, decimal=decimal)
+    roles = load_schema(schema, label=label, time=time, weight=weight, id=id, decimal=decimal, accept=accept)
     settings = settings.model_copy(update={"columns": settings.columns | roles.model_dump(exclude_defaults=True)})
     from naf.pipeline import run_study
 
@@ -156,6 +160,7 @@ def search(
     id: Id = None,
     schema: SchemaFile = None,
     decimal: Decimal = None,
+    accept: Accept = None,
     store: Store = STORE,
     workers: Workers = None,
     cluster: Address = None,
@@ -166,7 +171,7 @@ def search(
     from naf.study import search as searching
 
     own_files(out, "search")
-    table = read_table(file, schema, label=label, time=time, weight=weight, id=id, decimal=decimal)
+    table = read_table(file, schema, label=label, time=time, weight=weight, id=id, decimal=decimal, accept=accept)
     print(table.summary())
     settings = load_settings(device=device, workers=workers, cluster=cluster)
     best = searching.search(table, out, store, trials or searching.TRIALS, settings=settings)
@@ -201,6 +206,7 @@ def train(
     id: Id = None,
     schema: SchemaFile = None,
     decimal: Decimal = None,
+    accept: Accept = None,
     audit: Audit = None,
     device: Device = "auto",
 ) -> None:
@@ -208,7 +214,9 @@ def train(
     from naf.data.table import read_table
 
     own_files(out, "model")
-    table = read_table(file, schema, label=label, time=time, weight=weight, id=id, decimal=decimal, audit=audit)
+    table = read_table(
+        file, schema, label=label, time=time, weight=weight, id=id, decimal=decimal, accept=accept, audit=audit
+    )
     print(table.summary(), flush=True)
     print(f"Training {model}", flush=True)
     detector = naf.train(table, model, seed, fpr, capacity, fairness, device)
@@ -225,6 +233,7 @@ def score(
     id: Id = None,
     schema: SchemaFile = None,
     decimal: Decimal = None,
+    accept: Accept = None,
     force: Force = False,
     device: Device = "auto",
     label: Annotated[str | None, Option(hidden=True)] = None,
@@ -241,7 +250,7 @@ def score(
     if out.resolve().is_relative_to(file.resolve()) or (out.exists() and file.exists() and out.samefile(file)):
         raise NafError(f"--out is the input file, {file}, or inside it. Choose another name.")
     check_table_out(out, are_scores)
-    given = load_schema(schema, id=id, decimal=decimal, label=label, time=time, weight=weight)
+    given = load_schema(schema, id=id, decimal=decimal, accept=accept, label=label, time=time, weight=weight)
     detector = load(model, device)
     watch = new_watch(detector.card)
     totals: Counter[str] = Counter()
@@ -272,12 +281,13 @@ def compare(
     id: Id = None,
     schema: SchemaFile = None,
     decimal: Decimal = None,
+    accept: Accept = None,
     device: Device = "auto",
 ) -> None:
     """Rank a few models on a labelled table, and say which to use."""
     from naf.data.table import read_table
 
-    table = read_table(file, schema, label=label, time=time, weight=weight, id=id, decimal=decimal)
+    table = read_table(file, schema, label=label, time=time, weight=weight, id=id, decimal=decimal, accept=accept)
     print(table.summary(), flush=True)
     from naf.detector import comparing
 
@@ -298,6 +308,7 @@ def evaluate(
     id: Id = None,
     schema: SchemaFile = None,
     decimal: Decimal = None,
+    accept: Accept = None,
     device: Device = "auto",
 ) -> None:
     """Show drift and alerts by period, and metrics where there are labels."""
@@ -305,7 +316,15 @@ def evaluate(
 
     if out:
         check_file_out(out, ".json", b'"naf_evaluation"')
-    roles = {"label": label, "time": time, "weight": weight, "id": id, "decimal": decimal, "audit": audit}
+    roles = {
+        "label": label,
+        "time": time,
+        "weight": weight,
+        "id": id,
+        "decimal": decimal,
+        "accept": accept,
+        "audit": audit,
+    }
     print(found := naf.evaluate(naf.load(model, device), file, schema, max_psi, **roles))
     if out:
         with atomic_file(out) as draft:
@@ -336,6 +355,7 @@ def threshold(
     id: Id = None,
     schema: SchemaFile = None,
     decimal: Decimal = None,
+    accept: Accept = None,
     force: Force = False,
     device: Device = "auto",
 ) -> None:
@@ -343,7 +363,7 @@ def threshold(
     if out:
         _check_new_folder(out, model)
     detector = naf.load(model, device)
-    roles = {"label": label, "time": time, "weight": weight, "id": id, "decimal": decimal}
+    roles = {"label": label, "time": time, "weight": weight, "id": id, "decimal": decimal, "accept": accept}
     print(naf.thresholds(detector, file, schema, fpr, capacity, miss_cost, review_cost, force, **roles))
     if out:
         naf.save(moved := naf.move_threshold(detector, file, schema, fpr, capacity, force, **roles), out)
@@ -363,12 +383,13 @@ def update(
     id: Id = None,
     schema: SchemaFile = None,
     decimal: Decimal = None,
+    accept: Accept = None,
     force: Force = False,
     device: Device = "auto",
 ) -> None:
     """Fine-tune a model on newly labelled rows, into a new model."""
     _check_new_folder(out, model)
-    roles = {"label": label, "time": time, "weight": weight, "id": id, "decimal": decimal}
+    roles = {"label": label, "time": time, "weight": weight, "id": id, "decimal": decimal, "accept": accept}
     updated, comparison = naf.update(naf.load(model, device), file, schema, fpr, capacity, force, **roles)
     naf.save(updated, out)
     print(f"{comparison}\n{updated.summary()}\nWrote {out}")
@@ -388,10 +409,19 @@ def report(
     id: Id = None,
     schema: SchemaFile = None,
     decimal: Decimal = None,
+    accept: Accept = None,
     device: Device = "auto",
 ) -> None:
     """Write one HTML page about a model, for those who approve it."""
-    roles = {"label": label, "time": time, "weight": weight, "id": id, "decimal": decimal, "audit": audit}
+    roles = {
+        "label": label,
+        "time": time,
+        "weight": weight,
+        "id": id,
+        "decimal": decimal,
+        "accept": accept,
+        "audit": audit,
+    }
     naf.write_report(naf.load(model, device), out, file, schema, miss_cost, review_cost, **roles)
     print(f"Wrote {out}")
 

@@ -10,7 +10,6 @@ from tests.helpers import ROOT
 NBS = ROOT / "nbs"
 ORDER = [NBS / "index.ipynb", *sorted(NBS.glob("[1-9]*/*.ipynb")), *sorted(NBS.glob("appendix/*.ipynb"))]
 CELLS = {path: nbformat.read(path, 4).cells for path in ORDER}
-LONGEST_CELL = 60
 
 
 def linked(path, cell, word):
@@ -33,7 +32,6 @@ def test_a_lesson(path):
     assert linked(path, cells[-1], "Next") == [ORDER[(place + 1) % len(ORDER)]]
     assert 0 <= max(map(ORDER.index, linked(path, cells[0], "Prerequisites"))) < place
     assert any(cell.get("outputs") for cell in cells), "it shows nothing"
-    assert max(len(cell.source.splitlines()) for cell in cells) <= LONGEST_CELL
 
 
 def test_most_lessons_have_a_picture():

@@ -20,6 +20,8 @@ _QUOTED = r"""((?<!\w)'[^']*'(?!\w)|"[^"]*"|`[^`]*`)"""
 _IN_PYTHON = {
     r" --force\b": " force=True",
     r" --decimal ([.,])": r" decimal='\1'",
+    r" --accept ([\w-]+)(?=[ .,;]|$)": r" accept='\1'",
+    r" --accept $": " accept=",  # before a quoted name
     r" --(fairness|weight) (thresholds|reweighting|weight)\b": r" \1='\2'",
     r" --(label|time|weight|id|decimal|fpr|capacity|model)\b": r" \1=...",
     r"\b([Rr])un naf (train|update)\b": r"\1un naf.\2",

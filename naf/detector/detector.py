@@ -54,6 +54,7 @@ def later_schema(card: Card, given: Schema, cells: pd.DataFrame) -> Schema:
         not_missing=trained.not_missing | given.not_missing,
         units=trained.units | given.units,
         trusted=trained.trusted + given.trusted,
+        accept=given.accept,
         day_first=(trained.day_first if given.date_format in (None, trained.date_format) else {}) | given.day_first,
         time=given.time if trained.dates else None,
         fraud=given.fraud,

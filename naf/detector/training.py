@@ -84,7 +84,7 @@ def _card(table: Table, learned: Array, **parts: Any) -> Card:
     categories = {name: values.dropna().unique().tolist() for name, values in categorical.items()}
     in_words = {name: set(categories.get(name, ())) for name in [*categories, *table.worded]}
     trusted = [name for name in schema.trusted if name != schema.label]
-    of_one_file = {"decimal": None, "incomplete_from": None, "trusted": trusted}
+    of_one_file = {"decimal": None, "incomplete_from": None, "trusted": trusted, "accept": []}
     return Card(
         table=schema.model_copy(update=of_one_file),
         decimal=schema.decimal,
@@ -103,7 +103,7 @@ def _card(table: Table, learned: Array, **parts: Any) -> Card:
     )
 
 # %% ../../nbs/9_detector/12_training.ipynb #27ce6b76
-ROLES = ("label", "time", "weight", "id", "decimal", "audit")
+ROLES = ("label", "time", "weight", "id", "decimal", "audit", "accept")
 
 
 def train(

@@ -25,15 +25,28 @@ from ..common.progress import progress
 from ..data.rows import Rows
 
 # %% ../../nbs/3_models/05_training.ipynb #b2ff582c
+def _computes_on(device: torch.device) -> bool:
+    """Whether torch can compute there. It also lists a card that is too old for its kernels, so we try one sum."""
+    if not torch.cuda.is_available():
+        return False
+    try:
+        torch.ones(2, device=device).sum().item()
+    except RuntimeError:
+        return False
+    return True
+
+
 def pick_device(name: str = "auto") -> torch.device:
     """The device `name`. 'auto' is CUDA where it works, and otherwise the CPU."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        return torch.device("cuda" if _computes_on(torch.device("cuda")) else "cpu")
     if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
         raise NafError(f"There is no device {name!r}. Choose auto, cpu, cuda, or one card, such as cuda:1.")
     device = torch.device(name)
-    if device.type == "cuda" and not (torch.cuda.is_available() and (device.index or 0) < torch.cuda.device_count()):
-        raise NafError(f"torch cannot use the device {name}: there is no such GPU, or its driver is too old. Use cpu.")
+    if device.type == "cuda" and not _computes_on(device):
+        raise NafError(
+            f"torch cannot use the device {name}: there is no such GPU, or it or its driver is too old. Use cpu."
+        )
     return device
 
 
