@@ -58,7 +58,7 @@ class Stacking(Voting):
             unseen = np.isin(number, held)
             super()._fit(training[~unseen], validation)
             votes[unseen] = self._votes(training[unseen].features)
-        self.stacker_ = LogisticRegression().fit(_logits(votes), training.label)
+        self.stacker_ = LogisticRegression().fit(_logits(votes), training.label, training.sample_weight)
         super()._fit(training, validation)
 
     def _probability(self, features: pd.DataFrame) -> Array:

@@ -37,7 +37,8 @@ class Logistic(Classifier):
         self._regress(training)
 
     def _regress(self, training: Rows) -> None:
-        fitted = LogisticRegression(C=self.C, max_iter=1_000).fit(self._inputs(training.features), training.label)
+        inputs = self._inputs(training.features)
+        fitted = LogisticRegression(C=self.C, max_iter=1_000).fit(inputs, training.label, training.sample_weight)
         self.slopes_, self.offset_ = fitted.coef_[0], fitted.intercept_
 
     def _inputs(self, features: pd.DataFrame) -> Array:
@@ -84,11 +85,12 @@ class SVM(Classifier):
         inputs = self.design_(training.features).astype(float)
         self.width_ = float(self.gamma / (inputs.shape[1] * (inputs.var() or 1)))
         if len(inputs) <= self.exact_rows:
-            exact = SVC(C=self.C, gamma=self.width_).fit(inputs, training.label)
+            exact = SVC(C=self.C, gamma=self.width_).fit(inputs, training.label, training.sample_weight)
             self.centres_, self.pull_, self.offset_ = exact.support_vectors_, exact.dual_coef_[0], exact.intercept_
         else:
             basis = Nystroem(gamma=self.width_, n_components=300, random_state=self.random_state).fit(inputs)
-            linear = LinearSVC(C=self.C, tol=1e-3, dual=False).fit(basis.transform(inputs), training.label)
+            linear = LinearSVC(C=self.C, tol=1e-3, dual=False)
+            linear.fit(basis.transform(inputs), training.label, training.sample_weight)
             self.centres_, self.offset_ = basis.components_, linear.intercept_
             self.pull_ = basis.normalization_.T @ linear.coef_[0]
 

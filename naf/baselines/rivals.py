@@ -37,20 +37,20 @@ class CatBoost(Classifier):
     patience: Count | None = None
     random_state: CountOrZero = 0
 
-    def _pool(self, features: pd.DataFrame, label: Array | None = None) -> Any:
+    def _pool(self, features: pd.DataFrame, label: Array | None = None, weight: Array | None = None) -> Any:
         from catboost import Pool
 
         table = pd.DataFrame(self.columns_.encode(features).numbers)
         for name in self.columns_.levels:
             table[table.shape[1]] = category_keys(features[name]).fillna(BLANK).to_numpy(object)
-        return Pool(table, label, list(range(len(self.columns_.numeric), table.shape[1])))
+        return Pool(table, label, list(range(len(self.columns_.numeric), table.shape[1])), weight=weight)
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
         from catboost import CatBoostClassifier
 
         self.columns_ = Columns(training.features)
         parts = with_validation(training, validation, self.random_state) if self.patience else [training]
-        data, *held = (self._pool(part.features, part.label) for part in parts)
+        data, *held = (self._pool(part.features, part.label, part.sample_weight) for part in parts)
         booster = CatBoostClassifier(
             iterations=self.trees,
             depth=self.depth,
@@ -114,7 +114,7 @@ class EBM(Classifier):
             max_rounds=self.trees,
             n_jobs=1,
             random_state=self.random_state,
-        ).fit(np.hstack(self.columns_.encode(training.features), dtype=float), training.label)
+        ).fit(np.hstack(self.columns_.encode(training.features), dtype=float), training.label, training.sample_weight)
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
         machine = self.machine(training)

@@ -20,6 +20,15 @@ from ..models.columns import Design, Missing
 from ..models.ranges import Count, CountOrZero, Positive, PositiveOrZero, ShareKept
 
 # %% ../../nbs/3_models/04_trees.ipynb #98d8997d
+def _draws(weight: Array) -> int:
+    """How many rows a tree draws by `weight`, so that a heavy row is drawn about once.
+
+    A leaf of one class ignores weights, so drawing such a row five times would teach the tree no more than once.
+    """
+    heavy = np.quantile(weight, 0.9, weights=weight, method="inverted_cdf")
+    return max(round(len(weight) / heavy), min(len(weight), 100))
+
+
 @dataclass(eq=False, repr=False)
 class RandomForest(Classifier):
     """A forest that splits by entropy."""
@@ -39,8 +48,9 @@ class RandomForest(Classifier):
             criterion="entropy",
             min_samples_leaf=self.min_leaf,
             max_features=self.column_share,
+            max_samples=None if training.sample_weight is None else _draws(training.loss_weight),
             random_state=self.random_state,
-        ).fit(self.design_(training.features), training.label)
+        ).fit(self.design_(training.features), training.label, training.sample_weight)
         self.trees_ = [tree.tree_ for tree in forest.estimators_]
 
     def _probability(self, features: pd.DataFrame) -> Array:
@@ -78,7 +88,9 @@ class XGBoost(Classifier):
             "seed": self.random_state,
         }
         parts = with_validation(training, validation, self.random_state) if self.patience else [training]
-        data, *held = (xgboost.DMatrix(self.design_(part.features), part.label) for part in parts)
+        data, *held = (
+            xgboost.DMatrix(self.design_(part.features), part.label, weight=part.sample_weight) for part in parts
+        )
         watched = [(own, "held") for own in held]
         booster = xgboost.train(
             settings, data, self.trees, evals=watched, early_stopping_rounds=self.patience, verbose_eval=False
@@ -131,7 +143,9 @@ class LightGBM(Classifier):
             "early_stopping_round": self.patience or 0,
         }
         parts = with_validation(training, validation, self.random_state) if self.patience else [training]
-        data, *held = (lightgbm.Dataset(self.design_(part.features), part.label) for part in parts)
+        data, *held = (
+            lightgbm.Dataset(self.design_(part.features), part.label, weight=part.sample_weight) for part in parts
+        )
         self.booster_ = lightgbm.train(settings, data, self.trees, held)
 
     def stopped_at(self) -> dict[str, int | None]:

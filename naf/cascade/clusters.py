@@ -21,12 +21,14 @@ from ..models.columns import Design
 class FraudClusters:
     """K-means on frauds. Clusters are numbered from 0 by falling size."""
 
-    def __init__(self, frauds: pd.DataFrame, count: int, scaled: bool = True, seed: int = 0) -> None:
+    def __init__(
+        self, frauds: pd.DataFrame, count: int, scaled: bool = True, seed: int = 0, weight: Array | None = None
+    ) -> None:
         self.design = Design(frauds, "code", "standard" if scaled else "none")
         points = self.design(frauds).astype(float)
         if len(np.unique(points, axis=0)) < count:
             raise NafError(f"{count} clusters need at least {count} different frauds.")
-        means = KMeans(count, n_init=5, random_state=seed).fit(points)
+        means = KMeans(count, n_init=5, random_state=seed).fit(points, sample_weight=weight)
         largest_first = np.argsort(-np.bincount(means.labels_), kind="stable")
         self.labels = np.argsort(largest_first)[means.labels_]
         self.inertia = float(means.inertia_)

@@ -33,7 +33,7 @@ def _fit_experts(model: "Cascade", rows: Rows) -> tuple[list[Classifier], list[s
     is_fraud, seed = rows.label == 1, model.random_state
     frauds, random = rows.features[is_fraud], np.random.default_rng(seed)
     count = model.clusters or int(cluster_curves(frauds, model.scaled, seed).silhouette.idxmax())
-    labels = FraudClusters(frauds, min(count, len(frauds)), model.scaled, seed).labels
+    labels = FraudClusters(frauds, min(count, len(frauds)), model.scaled, seed, rows[is_fraud].sample_weight).labels
 
     cluster = np.empty(len(rows), int)
     cluster[is_fraud] = random.permutation(labels) if model.random_clusters else labels

@@ -79,6 +79,22 @@ class Rows:
         return replace(self, features=self.features.drop(columns=list(names), errors="ignore"))
 
     @property
+    def loss_weight(self) -> Array:
+        """(n,) each row's weight in the loss: `weight`, scaled to a mean of 1 within each label."""
+        scaled = np.ones(len(self))
+        for label in np.unique(self.label):
+            weight = self.weight[self.label == label]
+            if np.ptp(weight) > 0:
+                scaled[self.label == label] = weight / weight.mean()
+        return scaled
+
+    @property
+    def sample_weight(self) -> Array | None:
+        """`loss_weight` as other libraries take it, with None where all rows count the same."""
+        weight = self.loss_weight
+        return None if (weight == 1).all() else weight
+
+    @property
     def frauds(self) -> int:
         return int(self.label.sum())
 

@@ -74,7 +74,7 @@ def _object(node: dict[str, Any], archive: ZipFile, device: str) -> Any:
     if kind == "TabM":
         state |= {"bins": 0, "edges_": {}}
     if "classes_" in state:
-        state["vocabulary_"] = built("Vocabulary", {"seen": {}, "stand_ins": {}}, device)
+        state["vocabulary_"] = built("Vocabulary", {"seen": {}, "stand_ins": {}, "shifts": {}}, device)
     return built(kind, state, device)
 
 # %% ../../nbs/appendix/33_format_1.ipynb #295b3951

@@ -6,6 +6,7 @@
 __all__ = ['SCORING_BATCH', 'Classifier', 'with_validation']
 
 # %% ../../nbs/3_models/02_classifier.ipynb #1f7ea321
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -87,7 +88,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         features = _frame(self, X, reset=False)
         if len(features) <= SCORING_BATCH:
-            return self.vocabulary_.neutral(self._probability, features) if len(features) else np.empty(0)
+            return self.vocabulary_.probability(self._probability, features) if len(features) else np.empty(0)
         batches = (features.iloc[start : start + SCORING_BATCH] for start in range(0, len(features), SCORING_BATCH))
         return np.concatenate([self.fraud_probability(batch) for batch in batches])
 
@@ -98,6 +99,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         is_fraud = self.fraud_probability(X) > 0.5
         return np.asarray(self.classes_[is_fraud.astype(int)])
+
+    def _with_new_categories(self, new: Rows) -> Self:
+        """A copy that has learned from `new` what the categories that it could not tell apart are worth."""
+        model = deepcopy(self)
+        model.vocabulary_.learn(new, self.fraud_probability(new.features))
+        return model
 
     def diagnostics(self) -> dict[str, pd.DataFrame]:
         """Small tables about the fit, which a study saves beside the scores."""

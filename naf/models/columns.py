@@ -28,7 +28,7 @@ class Cells(NamedTuple):
     codes: Array  # (rows, categorical columns); a category that is not a level has the last code
 
 
-def by_category(values: pd.Series, meaning: Mapping[str, int], otherwise: int) -> Array:
+def by_category(values: pd.Series, meaning: Mapping[str, float], otherwise: float) -> Array:
     """(rows,) what `meaning` gives for each value's key."""
     positions, distinct = values.array.factorize()  # a blank has the position -1
     keys = [*map(category_key, distinct.tolist()), BLANK]

@@ -111,7 +111,7 @@ class NetworkClassifier(_NetworkHolder):
         """A copy that is fine-tuned on newly labelled rows."""
         from naf.models.fine_tuning import fine_tuned
 
-        return fine_tuned(self, rows)
+        return fine_tuned(self, rows)._with_new_categories(rows)
 
     def stopped_at(self) -> dict[str, int | None]:
         """The settings that give a fit as long as this one's best."""

@@ -74,10 +74,10 @@ class Network(nn.Module):
         """A term to add to the loss."""
         return 0.0
 
-    def loss(self, inputs: Sequence[Tensor], label: Tensor, shift: float = 0.0) -> Tensor:
-        """Binary cross-entropy of each member's logit plus `shift`, and the penalty."""
+    def loss(self, inputs: Sequence[Tensor], label: Tensor, shift: float = 0.0, weight: Tensor | None = None) -> Tensor:
+        """Binary cross-entropy of each member's logit plus `shift`, with each row's `weight`; and the penalty."""
         logits = self(*inputs).to(label.dtype) + shift
-        return binary_cross_entropy_with_logits(logits, label.expand_as(logits)) + self.penalty()
+        return binary_cross_entropy_with_logits(logits, label.expand_as(logits), weight) + self.penalty()
 
     @torch.no_grad()
     def logits(self, inputs: Sequence[Tensor]) -> Tensor:
@@ -119,13 +119,14 @@ class Schedule:
 
 
 class Sampler:
-    """Draws the batches of an epoch. `shift` is the correction to the logit."""
+    """Draws the batches of an epoch. `shift` is the correction to the logit, and `weight` each row's in the loss."""
 
     def __init__(self, rows: Rows, batch_size: int, legitimate_per_fraud: int | None, device: torch.device) -> None:
         self.legitimate, self.frauds = (
             torch.from_numpy((rows.label == value).nonzero()[0]).to(device) for value in (0, 1)
         )
         self.drawn = min(rows.legitimate, rows.frauds * (legitimate_per_fraud or len(rows)))
+        self.weight = torch.tensor(rows.loss_weight, dtype=torch.float32, device=device)
         self.shift = math.log(rows.legitimate / self.drawn)
         self.steps = min(max(8, math.ceil((rows.frauds + self.drawn) / batch_size)), rows.frauds + self.drawn)
 
@@ -140,12 +141,13 @@ def steps(
 ) -> Iterator[Tensor]:
     """Take the steps of one epoch, and yield each loss. Mixed precision is for training on CUDA only."""
     network.train()
-    weight = next(network.parameters())
+    parameter = next(network.parameters())
     half = label.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
     for batch in sampler.batches():
         with torch.autocast(label.device.type, torch.bfloat16, enabled=half):
-            *rows, target = moved((tensor.index_select(0, batch) for tensor in (*inputs, label)), weight)
-            loss = network.loss(rows, target, sampler.shift)
+            gathered = (tensor.index_select(0, batch) for tensor in (*inputs, label, sampler.weight))
+            *rows, target, weight = moved(gathered, parameter)
+            loss = network.loss(rows, target, sampler.shift, weight)
         optimiser.zero_grad()
         torch.autograd.backward(loss)
         optimiser.step()
@@ -154,7 +156,8 @@ def steps(
 # %% ../../nbs/3_models/05_training.ipynb #7a6a74e3
 def _validate(network: Network, inputs: Sequence[Tensor], rows: Rows) -> dict[str, float]:
     logits = network.logits(inputs)
-    loss = binary_cross_entropy_with_logits(logits, torch.tensor(rows.label, dtype=logits.dtype))
+    label, weight = (torch.tensor(values, dtype=logits.dtype) for values in (rows.label, rows.loss_weight))
+    loss = binary_cross_entropy_with_logits(logits, label, weight)
     return {
         "validation_auc": roc_auc_score(rows.label, logits, sample_weight=rows.weight),
         "validation_loss": float(loss),

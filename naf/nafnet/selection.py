@@ -17,7 +17,7 @@ from ..data.rows import Array, Rows
 # %% ../../nbs/4_nafnet/03_selection.ipynb #c7318a8b
 def _boost(inputs: Array, training: Rows, held_inputs: Array, held: Rows) -> lightgbm.Booster:
     limits = {"max_depth": 3, "num_leaves": 8, "min_sum_hessian_in_leaf": 1.0, "lambda_l2": 5, "max_bin": 63}
-    data = lightgbm.Dataset(inputs, training.label)
+    data = lightgbm.Dataset(inputs, training.label, weight=training.sample_weight)
     return lightgbm.train(
         REPEATABLE | limits | {"learning_rate": 0.15, "metric": "auc"},
         data,

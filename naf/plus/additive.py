@@ -72,7 +72,8 @@ class Additive(Classifier):
         drawn, shift = draw_for_fitting(training.label, self.random_state)
         rows = training[drawn]
         self.columns_ = Columns(rows.features)
-        self.path_ = AdditivePath(self.columns_.encode(rows.features), self.columns_, rows.label, shift, self.products)
+        cells = self.columns_.encode(rows.features)
+        self.path_ = AdditivePath(cells, self.columns_, rows.label, shift, self.products, emphasis=rows.loss_weight)
 
     def _probability(self, features: pd.DataFrame) -> Array:
         return np.asarray(expit(self.path_.logits(self.path_.curves(self.columns_.encode(features)))))

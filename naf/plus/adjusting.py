@@ -6,7 +6,7 @@
 __all__ = ['UPDATE_VARIANCE', 'Adjustable']
 
 # %% ../../nbs/6_plus/10_adjusting.ipynb #81a55179
-from copy import deepcopy
+from copy import copy
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -20,7 +20,7 @@ from ..models.ranges import CountOrZero, PositiveOrZero
 from .additive import draw_for_fitting
 from .curves import Curves
 from .fairness import Parity
-from .reweighting import balancing_weights
+from .reweighting import fitting_weights
 
 UPDATE_VARIANCE = 0.003  # of the prior on an update's curves
 
@@ -59,11 +59,12 @@ class Adjustable(Classifier):
 
     def updated(self, new: Rows) -> Self:
         """A copy with curves for what has changed in `new`."""
-        model = deepcopy(self)
+        model = copy(self)
         model.parity_ = None
+        model = model._with_new_categories(new)
         rows, logits = model._drawn(new)
         cells = self.columns_.encode(rows.features)
-        emphasis = balancing_weights(rows) if self.reweighting else 1.0
+        emphasis = fitting_weights(rows, self.reweighting)
         model.corrections_.append(
             Curves(cells, self.columns_.sizes, rows.label, UPDATE_VARIANCE, offset=logits, emphasis=emphasis)
         )

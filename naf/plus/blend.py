@@ -49,7 +49,7 @@ class Blend(Classifier):
         """A copy whose `nafnet-plus` is updated. The trees stay as they are."""
         model = copy(self)
         model.plus_ = self.plus_.updated(rows)
-        return model
+        return model._with_new_categories(rows)
 
     def _probability(self, features: pd.DataFrame) -> Array:
         network, *trees = (log_odds(model.fraud_probability(features)) for model in (self.plus_, *self.trees_))

@@ -42,15 +42,18 @@ class Parity:
         number, label = entities(rows)
         fold, cells = np.random.default_rng(0).permutation(len(label))[number] % 4, columns.encode(rows.features)
         parts = [rows[usable & (fold != own)] for own in range(4)]
-        self.membership = [Curves(columns.encode(part.features), columns.sizes, part.group) for part in parts]
+        self.membership = [
+            Curves(columns.encode(part.features), columns.sizes, part.group, emphasis=part.loss_weight)
+            for part in parts
+        ]
         chance = np.choose(fold, [expit(curves.logits(cells)) for curves in self.membership])
-        self.centre = float(np.average(chance, weights=expit(logits) * expit(-logits)))  # keeps the mean probability
+        weight, sensitivity = rows.loss_weight, expit(logits) * expit(-logits)
+        self.centre = float(np.average(chance, weights=weight * sensitivity))  # keeps the mean probability
 
         def loss(coefficient: float) -> float:
             moved = logits - coefficient * (chance - self.centre)
-            return float(
-                np.mean(np.logaddexp(0, moved) - rows.label * moved) + strength * soft_log_ratio(rows, moved, fpr) ** 2
-            )
+            log_loss = np.mean(weight * (np.logaddexp(0, moved) - rows.label * moved))
+            return float(log_loss + strength * soft_log_ratio(rows, moved, fpr) ** 2)
 
         self.coefficient = float(minimize_scalar(loss, bounds=(-12, 12), method="bounded").x)
 

@@ -29,7 +29,7 @@ from .additive import AdditivePath, draw_for_fitting
 from .adjusting import Adjustable
 from .forward import Forward
 from .inputs import NetworkInputs
-from .reweighting import balancing_weights
+from .reweighting import fitting_weights
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -65,13 +65,12 @@ class _PlusParts(Adjustable, NetworkClassifier, Architecture):
         self.view_of_ = np.array([view_of[name] for name in self.columns_.names])
         self._fit_path(training)
 
-    def _fit_path(self, training: Rows, **fitting: Any) -> None:
+    def _fit_path(self, training: Rows, emphasis: Array | float = 1.0) -> None:
+        """Fit the additive path. `emphasis` multiplies each row's weight in the loss."""
         drawn, shift = draw_for_fitting(training.label, self.random_state)
         cells, target = self.columns_.encode(training.features.iloc[drawn]), training.label[drawn]
-        if self.reweighting:
-            fitting["emphasis"] = balancing_weights(training)
-        fitting = {name: values[drawn] for name, values in fitting.items()}
-        self.path_ = AdditivePath(cells, self.columns_, target, shift, self.products, **fitting)
+        weight = emphasis * fitting_weights(training, self.reweighting)
+        self.path_ = AdditivePath(cells, self.columns_, target, shift, self.products, emphasis=weight[drawn])
 
     def _build(self) -> "ResidualNetwork":
         from naf.nafnet.backbone import Backbone
@@ -127,7 +126,11 @@ class NAFNetPlus(_PlusParts):
             cast("ResidualNetwork", self.network_).silence()
 
     def _fine_tuned(self, new: Rows) -> Self:
-        return NetworkClassifier.updated(self, new) if self.network_kept_ else self
+        if not self.network_kept_:
+            return self
+        from naf.models.fine_tuning import fine_tuned
+
+        return fine_tuned(self, new)
 
     @property
     def uses_network(self) -> bool:

@@ -7,14 +7,14 @@ __all__ = ['EncodedNAFNet', 'DriftAware']
 
 # %% ../../nbs/6_plus/07_trials.ipynb #23630f29
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from ..data.rows import Rows
+from ..data.rows import Array, Rows
 from ..evaluation.drift import Profile
 from ..models.columns import quantile_knots, ranks
 from ..models.ranges import CountOrZero
@@ -67,6 +67,6 @@ class DriftAware(NAFNetPlus):
             features = features.drop(columns=self.drifting_)
         super()._fit(replace(training, features=features), validation)
 
-    def _fit_path(self, training: Rows, **fitting: Any) -> None:
-        emphasis = (0.8 if self.remedy == "recent" else 1.0) ** (training.period.max() - training.period)
-        super()._fit_path(training, emphasis=emphasis / emphasis.mean())
+    def _fit_path(self, training: Rows, emphasis: Array | float = 1.0) -> None:
+        recency = (0.8 if self.remedy == "recent" else 1.0) ** (training.period.max() - training.period)
+        super()._fit_path(training, emphasis * recency / recency.mean())

@@ -16,7 +16,7 @@ from ..data.rows import Array, Rows
 from ..models.columns import Cells
 from ..plus.additive import draw_for_fitting
 from ..plus.curves import Curves
-from ..plus.reweighting import balancing_weights
+from ..plus.reweighting import fitting_weights
 from .network import Part
 from .rates import Rates, rates_out_of_fold
 
@@ -47,7 +47,7 @@ def boosted(
     shape = {"num_leaves": 12, "min_data_in_leaf": 20, "lambda_l2": 5.0, "max_bin": 127, "learning_rate": rate}
     drawing = {"feature_fraction": 0.5, "bagging_fraction": 0.8, "bagging_freq": 1, "seed": seed}
     data, held = (
-        lightgbm.Dataset(own, part.label, init_score=start, weight=balancing_weights(part) if reweighting else None)
+        lightgbm.Dataset(own, part.label, init_score=start, weight=fitting_weights(part, reweighting))
         for own, part, start in zip(inputs, rows, starts)
     )
     return lightgbm.train(REPEATABLE | shape | drawing | {"early_stopping_round": round(2 / rate)}, data, trees, [held])
@@ -67,7 +67,7 @@ class Recipe(NamedTuple):
 
 def _curves(part: Part, sizes: list[int], recipe: Recipe) -> Curves:
     drawn, shift = draw_for_fitting(part.rows.label, recipe.seed)
-    emphasis = balancing_weights(part.rows)[drawn] if recipe.reweighting else 1.0
+    emphasis = fitting_weights(part.rows, recipe.reweighting)[drawn]
     curves = Curves(Cells(*(own[drawn] for own in part.cells)), sizes, part.rows.label[drawn], emphasis=emphasis)
     curves.intercept -= shift
     return curves
@@ -92,7 +92,7 @@ class Fold:
     """The `members`, fitted on the first of `rows` and stopped on the second."""
 
     def __init__(self, rows: list[Rows], encoded: list[Encoded], members: Collection[str], recipe: Recipe) -> None:
-        self.rates = Rates(encoded[0].rare, recipe.rare_sizes, rows[0].label)
+        self.rates = Rates(encoded[0].rare, recipe.rare_sizes, rows[0].label, rows[0].loss_weight)
         out_of_fold = rates_out_of_fold(encoded[0].rare, recipe.rare_sizes, rows[0], recipe.seed)
         rates = [out_of_fold, self.rates(encoded[1].rare)]
         flat = list(map(_flat, encoded, rates))

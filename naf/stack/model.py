@@ -46,9 +46,9 @@ def is_folded(training: Rows, validation: Rows | None = None) -> bool:
     return not is_large(training, validation) and np.bincount(entities(training)[1], minlength=2).min() >= FOLDS
 
 
-def _earning(logits: pd.DataFrame, labels: Array) -> list[str]:
+def _earning(logits: pd.DataFrame, labels: Array, row_weight: Array) -> list[str]:
     """The members whose held-out log-odds earn them a weight."""
-    weights, _ = stacking_weights(logits.to_numpy(), labels)
+    weights, _ = stacking_weights(logits.to_numpy(), labels, row_weight)
     return list(logits.columns[weights >= LEAST_WEIGHT * weights.sum()])
 
 
@@ -56,9 +56,11 @@ def _undersampled(rows: Rows, most: int, seed: int) -> Rows:
     return thin(rows, max(most, 8 * rows.frauds), seed)
 
 # %% ../../nbs/6_plus/17_stack.ipynb #f07bf341
-def _pairs(training: Rows, validation: Rows | None, seed: int) -> tuple[Array | None, Iterable[tuple[Rows, Rows]]]:
+def _pairs(
+    training: Rows, validation: Rows | None, seed: int, folded: bool
+) -> tuple[Array | None, Iterable[tuple[Rows, Rows]]]:
     """Each row's fold, or None if there is only one fit, and each fit's pair of rows."""
-    if not is_folded(training, validation):
+    if not folded:
         return None, [with_validation(training, validation, seed)]
     fold = folds_of(training, FOLDS, seed)
     return fold, ((training[fold != own], training[fold == own]) for own in range(FOLDS))
@@ -86,19 +88,20 @@ def _fit_folds(
     with_network = stack.epochs and not stack.reweighting and min(training.frauds, training.legitimate) >= 50
     members = [member for member in MEMBERS if with_network or member != "network"]
     folds: list[Fold] = []
-    held_logits, labels = pd.DataFrame(), np.empty(0)
+    held_logits, labels, row_weight = pd.DataFrame(), np.empty(0), np.empty(0)
     for seed, (rows, held) in enumerate(progress(pairs, "folds", total=FOLDS), FOLDS * stack.random_state):
         folds.append(fold := _fit_fold(stack, rows, held, members, rate, seed))
         blocks = (held.features.iloc[block] for block in gen_batches(len(held), SCORING_BATCH))
         found = np.vstack([fold.logits(stack._encoded(block), members) for block in blocks])
         held_logits = pd.concat([held_logits, pd.DataFrame(found, columns=members)])
         labels = np.append(labels, held.label)
+        row_weight = np.append(row_weight, held.loss_weight)
         if len(folds) > 1:
-            members = _earning(held_logits[members], labels)
+            members = _earning(held_logits[members], labels, row_weight)
     if len(folds) == 1:
-        members = _earning(held_logits, labels)
+        members = _earning(held_logits, labels, row_weight)
 
-    weights, intercept = stacking_weights(held_logits[members].to_numpy(), labels)
+    weights, intercept = stacking_weights(held_logits[members].to_numpy(), labels, row_weight)
     for fold in folds:
         fold.fitted = {member: own for member, own in fold.fitted.items() if member in members}
     logits = np.asarray(held_logits[members].to_numpy() @ weights + intercept)
@@ -127,6 +130,7 @@ class Stack(Adjustable):
     views: dict[str, list[str]] | None = None
     trees: Count = 1_500
     epochs: CountOrZero = 30
+    in_folds: bool = True  # False gives one fit, in a fifth of the time
     device: str = "auto"
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
@@ -136,7 +140,7 @@ class Stack(Adjustable):
         self.rare_ = RareCategories(training.features[list(self.columns_.levels)])
         self.contrasts_ = Contrasts(self.columns_.encode(sample).numbers)
         rate = float(np.clip(10 / self.trees, 0.1 if is_large(training, validation) else 0.05, 0.3))
-        fold, pairs = _pairs(training, validation, self.random_state)
+        fold, pairs = _pairs(training, validation, self.random_state, self.in_folds and is_folded(training, validation))
         self.folds_, self.intercept_, self.weights_, logits = _fit_folds(self, training, pairs, rate)
         if fold is None:
             self._fit_parity(training)

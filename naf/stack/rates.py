@@ -39,11 +39,12 @@ class RareCategories:
 class Rates:
     """The rate of each code. Calling it gives (rows, columns) rates."""
 
-    def __init__(self, codes: Array, sizes: list[int], label: Array) -> None:
-        self.tables, share = [], label.mean()
+    def __init__(self, codes: Array, sizes: list[int], label: Array, weight: Array | None = None) -> None:
+        weight = np.ones(len(label)) if weight is None else weight
+        self.tables, share = [], np.average(label, weights=weight)
         for column, size in zip(codes.T, sizes):
-            excess = np.bincount(column, label - share, size)
-            by_chance = np.bincount(column, minlength=size) * share * (1 - share)
+            excess = np.bincount(column, weight * (label - share), size)
+            by_chance = np.bincount(column, weight, size) * share * (1 - share)
             spread = np.sum(excess**2 - by_chance) / max(np.sum(by_chance**2), 1e-9)
             self.tables.append(excess / (by_chance + 1 / np.clip(spread, 0.02, 2)))
 
@@ -57,5 +58,5 @@ def rates_out_of_fold(codes: Array, sizes: list[int], rows: Rows, seed: int) -> 
     rates, fold = np.zeros(codes.shape, np.float32), folds_of(rows, 5, seed)
     for held in (fold == number for number in range(5)):
         if not held.all():
-            rates[held] = Rates(codes[~held], sizes, rows.label[~held])(codes[held])
+            rates[held] = Rates(codes[~held], sizes, rows.label[~held], rows.loss_weight[~held])(codes[held])
     return rates

@@ -16,15 +16,15 @@ from ..data.rows import Array
 PULL = 20.0  # lambda
 
 
-def stacking_weights(logits: Array, label: Array) -> tuple[Array, float]:
-    """The weights of (rows, members) held-out log-odds, and the intercept."""
+def stacking_weights(logits: Array, label: Array, row_weight: Array | float = 1.0) -> tuple[Array, float]:
+    """The weights of (rows, members) held-out log-odds, and the intercept. `row_weight` is each row's in the loss."""
     centre, members = logits.mean(axis=0), logits.shape[1]
     inputs, scale = np.column_stack([logits - centre, np.ones(len(label))]), label.sum()
 
     def loss(parameters: Array) -> tuple[float, Array]:
         joint, away = inputs @ parameters, np.append(parameters[:-1] - 1 / members, 0)
-        value = np.sum(np.logaddexp(0, joint) - label * joint) + PULL * away @ away
-        return value / scale, ((expit(joint) - label) @ inputs + 2 * PULL * away) / scale
+        value = np.sum(row_weight * (np.logaddexp(0, joint) - label * joint)) + PULL * away @ away
+        return value / scale, ((row_weight * (expit(joint) - label)) @ inputs + 2 * PULL * away) / scale
 
     start, bounds = np.append(np.full(members, 1 / members), centre.mean()), [(0, None)] * members + [(None, None)]
     found = minimize(loss, start, jac=True, bounds=bounds, tol=1e-12).x
