@@ -62,7 +62,7 @@ Address = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run the fits on the Dask cluster there, such as tcp://host:8786.")
 ]
 Device = Annotated[str, Option(help="Where networks run: auto, cpu, cuda, or one card, such as cuda:1.")]
-Force = Annotated[bool, Option("--force", help="Go on although a whole column is unlike it was in training.")]
+Force = Annotated[bool, Option("--force", help="Go on in spite of every broken column, and of a flood of alerts.")]
 Accept = Annotated[
     list[str] | None, Option(metavar="CHECK", help="Lift the one check that a message names. May be repeated.")
 ]

@@ -25,6 +25,7 @@ _IN_PYTHON = {
     r" --(fairness|weight) (thresholds|reweighting|weight)\b": r" \1='\2'",
     r" --(label|time|weight|id|decimal|fpr|capacity|model)\b": r" \1=...",
     r"\b([Rr])un naf (train|update)\b": r"\1un naf.\2",
+    r"\b([Rr])un naf threshold\b": r"\1un naf.move_threshold",
 }
 
 

@@ -40,11 +40,11 @@ def read_label(cells: pd.Series, schema: Schema) -> Array:
 
 
 def refuse_inverted(rows: Rows, schema: Schema) -> None:
-    """Stop if more than two applications in three are frauds, unless the schema trusts the label."""
-    if (share := np.average(rows.label, weights=rows.weight)) > 2 / 3 and schema.label not in schema.trusted:
+    """Stop if more than two applications in three are frauds, unless the schema accepts that."""
+    if (share := np.average(rows.label, weights=rows.weight)) > 2 / 3 and not schema.accepts("mostly-fraud"):
         raise NafError(
             f"Column {schema.label!r} calls {share:.0%} of the rows fraud, so it is probably inverted. Name the value "
-            f"for fraud with `fraud` in the schema, or add {schema_line('trusted', [str(schema.label)])} if it is not."
+            "for fraud with `fraud` in the schema; or if it is not, go on with --accept mostly-fraud."
         )
 
 # %% ../../nbs/9_detector/07_labels.ipynb #15c3c167
@@ -132,8 +132,8 @@ def not_in_yet(label: str | None, start: str, evidence: str) -> NafError:
     """The error for labels that look immature."""
     return NafError(
         f"The latest labels in column {label!r} may not be in yet. {evidence} Add "
-        f"{schema_line('incomplete_from', start)} to the schema, or an earlier start, to leave those rows out; or "
-        f"{schema_line('trusted', [str(label)])} if fraud really fell."
+        f"{schema_line('incomplete_from', start)} to the schema, or an earlier start, to leave those rows out. "
+        "If fraud really fell, go on with --accept few-frauds."
     )
 
 # %% ../../nbs/9_detector/07_labels.ipynb #a731779d

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['entities', 'random_share', 'require_both_classes', 'kept_apart', 'Split', 'is_timed', 'split_rows', 'thin',
-           'set_aside', 'folds_of']
+           'folds_of']
 
 # %% ../../nbs/1_data/04_split.ipynb #ca87df1e
 from dataclasses import replace
@@ -85,17 +85,6 @@ def thin(rows: Rows, legitimate: int | None, seed: int) -> Rows:
     keep[np.random.default_rng(seed).choice(np.flatnonzero(rows.label == 0), legitimate, replace=False)] = True
     kept = rows[keep]
     return replace(kept, weight=np.where(kept.label == 1, kept.weight, kept.weight * rows.legitimate / legitimate))
-
-# %% ../../nbs/1_data/04_split.ipynb #a4d41ea6
-def set_aside(rows: Rows, seed: int, allowed: Array | None = None) -> Array:
-    """A mask of recent rows, among those `allowed`, for calibration and the threshold."""
-    for period in np.unique(rows.period)[::-1]:
-        recent = (rows.period >= period) & (True if allowed is None else allowed)
-        if rows.label[recent].sum() >= min(50, 0.15 * rows.frauds) and recent.mean() >= 0.05:
-            break
-    aside = np.isin(rows.entity, rows.entity[recent])
-    aside[aside.copy()] = random_share(rows[aside], min(1, 0.25 / aside.mean()), seed)
-    return aside
 
 # %% ../../nbs/1_data/04_split.ipynb #b2cb2ee6
 def folds_of(rows: Rows, count: int, seed: int) -> Array:

@@ -25,7 +25,7 @@ from .leaks import refuse_leaks
 from .periods import Timeline, timeline, without_stubs
 from .reading import read_chunks
 from .rows import Array, Rows
-from .schema import AnySchema, Schema, column_key, find_column, load_schema, schema_line
+from .schema import AnySchema, Schema, column_key, find_column, load_schema
 from .sources import Source, digest, opened
 from .split import require_both_classes
 from .time_proxies import time_proxies
@@ -60,7 +60,7 @@ class Table(Shown):
     schema: Schema
     time: Timeline  # of `rows`
     period_names: dict[int, str]
-    cells: pd.DataFrame  # of `rows`: the columns of the id and the entity, by position in the file
+    cells: pd.DataFrame  # of all rows: the columns of the id and the entity
     group_values: pd.Series | None  # of all rows
     left_out: dict[str, str]
     audited: pd.DataFrame  # of all rows: the cells of the columns to audit
@@ -72,7 +72,9 @@ class Table(Shown):
 
     def in_file_order(self) -> Rows:
         """All rows, each in its own period however short that is."""
-        rows = (self.rows + self.unlabelled + self.awaited)[np.argsort(np.argsort(self.part, kind="stable"))]
+        rows = self.rows
+        if self.part.any():
+            rows = (rows + self.unlabelled + self.awaited)[np.argsort(np.argsort(self.part, kind="stable"))]
         return replace(rows, period=self.whole_time.period)
 
     def without(self, names: Collection[str]) -> Self:
@@ -166,7 +168,7 @@ def parse_table(
         schema=schema,
         time=time._replace(moment=time.moment[usable], period=time.period[usable]),
         period_names=names,
-        cells=beside[usable],
+        cells=beside,
         group_values=values,
         left_out={},
         audited=cells[audited],
@@ -192,16 +194,15 @@ def check_labels(table: Table) -> None:
     if rows.frauds in (0, len(rows)):
         raise NafError(f"Column {schema.label!r} holds one class only. Both frauds and legitimate rows are needed.")
     refuse_inverted(require_both_classes(rows, "table's", 5), schema)
-    if schema.label not in schema.trusted and (fall := collapse(rows, table.time)):
+    if not schema.accepts("few-frauds") and (fall := collapse(rows, table.time)):
         raise not_in_yet(schema.label, *fall)
-    if schema.label not in schema.trusted and (name := selected_by(rows, table.unlabelled)):
+    if not schema.accepts("blank-labels") and (name := selected_by(rows, table.unlabelled)):
         raise NafError(
             f"Column {schema.label!r} is blank in {len(table.unlabelled):,} rows, and the labelled rows are a biased "
             f"draw: they differ in {name!r}. They cannot set a threshold. Label every row of the period, with 0 where "
             "no fraud came to light in time, or give a random sample with its weights. If the blanks have "
-            f"nothing to do with the outcome, add {schema_line('trusted', [str(schema.label)])} to the schema."
+            "nothing to do with the outcome, go on with --accept blank-labels."
         )
-    refuse_leaks(rows, schema.trusted)
 
 # %% ../../nbs/9_detector/09_table.ipynb #9c97dad8
 def _with_entity(cells: pd.DataFrame, schema: Schema, left_out: dict[str, str], given: Schema) -> Schema:
@@ -247,6 +248,7 @@ def read_table(source: Source | Table, schema: AnySchema = None, **roles: Any) -
     numbers = cells[[*complete.numeric, *filter(None, [complete.weight])]]
     table = parse_table(cells, complete.changed(decimal=given.decimal or decimal_mark(numbers, training=True)), {})
     check_labels(table)
+    refuse_leaks(table.rows, complete.trusted)
     for name, values in table.rows.features.items():
         if values.head(100).nunique(dropna=False) == 1 and values.nunique(dropna=False) == 1:
             left_out[name] = "constant"

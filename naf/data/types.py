@@ -27,6 +27,7 @@ HINTS = {
     "application": "(date )?(applied|submitted)( at| on| date)?|((application|transaction) )?(date|timestamp)",
     "date": "(.* )?(date|time|timestamp|day|month|period|opened|registered|created)( .*)?|.* (at|on|dt|ts)",
     "other date": "(.* )?(birth.*|dob|born|expir.*|due|valid.*)",
+    "calendar": "(.* )?(hour|weekday|weekend|dow|(day|week) ?of ?(the )?(week|month|year))( .*)?",
     "weight": "((sample|sampling|row|case|survey|instance) ?)?(weights?|wt|wgt)",
 }
 

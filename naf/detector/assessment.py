@@ -18,6 +18,7 @@ from .audit import Audit
 from .card import Step
 from .drift import Drift
 from .evidence import Evidence, records_of
+from .forecast import Skill
 from ..evaluation.metrics import alert_metrics, ranking_metrics
 from ..evaluation.policy import Policy
 from ..evaluation.thresholds import fpr_ratio
@@ -47,6 +48,7 @@ class Assessment(Shown):
     audit: Audit | None = None
     data: Step | None = None
     evidence: Evidence | None = None
+    skill: Skill | None = None
 
     @property
     def drifted(self) -> list[str]:

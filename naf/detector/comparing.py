@@ -22,11 +22,10 @@ from ..data.schema import AnySchema
 from ..data.sources import Source
 from ..data.split import is_timed, require_both_classes
 from ..data.table import Table, read_table
-from .estimators import estimator_of, name_of
+from .estimators import estimator_for, estimator_of, name_of
 from .evidence import redraws
 from ..evaluation.intervals import Estimate, over_seeds
 from ..evaluation.policy import Policy
-from ..study.catalog import with_settings
 from ..tables.protocol import FOLDS, parts
 
 if TYPE_CHECKING:
@@ -146,11 +145,14 @@ def compare(
         training, test = map(require_both_classes, parts(table.rows, first, turn), ("training", "test"), (5, 3))
         bootstrap = redraws(test, seed + (turn if first is None else 0))
         for name, model in named.items():
-            estimator = with_settings(estimator_of(model, seed + turn, table.schema.views), device=device)
-            started = time.perf_counter()
-            estimator.fit_rows(training)
-            seconds[name] += (time.perf_counter() - started) / FOLDS
-            draws[name].append(bootstrap.ranking(estimator.fraud_probability(test.features), fpr))
+            estimator = estimator_for(table, model, seed + turn, device)
+            try:
+                started = time.perf_counter()
+                estimator.fit_rows(training)
+                seconds[name] += (time.perf_counter() - started) / FOLDS
+                draws[name].append(bootstrap.ranking(estimator.fraud_probability(test.features), fpr))
+            except NafError as error:
+                raise NafError(f"With the model {name!r}: {error.for_command}") from None
     figures = {
         name: {
             metric: _over_turns([one[metric] for one in own], first is None) for metric in ("roc_auc", "recall_at_fpr")

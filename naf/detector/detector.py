@@ -7,6 +7,7 @@ __all__ = ['later_schema', 'group_to_watch', 'new_watch', 'Detector', 'require_d
 
 # %% ../../nbs/9_detector/11_detector.ipynb #9ec9c277
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from ..common.errors import NafError
 from ..common.text import printable
 from ..data.dates import read_features
 from ..data.groups import group_of, group_values
+from ..data.labels import read_label
 from ..data.reading import read_chunks
 from ..data.rows import Array
 from ..data.schema import AnySchema, Schema, column_key, find_column
@@ -31,8 +33,9 @@ from .application import ApplicationReader
 from .card import Card
 from .contributions import Explanation
 from .effects import Effects, effect_curves, made_up_rows
+from .flood import WAYS_ON, alert_rate_fault
 from .reasons import LogOdds, effects, shortlist, strongest_reasons
-from .unusual import Tally, Totals, Watch, notice
+from .unusual import BLANK, Watch, notice
 from ..evaluation.calibration import log_odds
 from ..evaluation.policy import is_alert
 from ..models.classifier import Classifier
@@ -75,11 +78,12 @@ def group_to_watch(card: Card, values: pd.Series | None) -> pd.Series | None:
 
 def new_watch(card: Card) -> Watch:
     """A watch for one file."""
-    watch = Watch(card.expected, {name: card.categories[name] for name in card.table.categorical})
-    if (group := card.table.group) and card.expected_of_group:
-        known = card.categories[group.column] if group.values else None
-        watch.groups[group.column] = Tally(card.expected_of_group, known)
-    return watch
+    known, group = {name: card.categories[name] for name in card.table.categorical}, card.table.group
+    if card.policy.fairness != "thresholds" or not (group and card.expected_of_group):
+        return Watch(card.expected, known)
+    if group.values and group.column not in card.expected:
+        known[group.column] = card.categories[group.column]
+    return Watch({group.column: card.expected_of_group} | card.expected, known, group.column)
 
 # %% ../../nbs/9_detector/11_detector.ipynb #941ab148
 @dataclass(frozen=True, repr=False)
@@ -95,7 +99,7 @@ class Detector(Shown):
         card, (others, protected, common) = self.card, self.card.thresholds
         by_group = f"{protected:.4f} for {card.table.group} and {others:.4f} for others"
         above = by_group if card.policy.fairness == "thresholds" else f"{common:.4f}"
-        return printable(f"Alerts: scores above {above}, for {card.policy}. {card.set_aside}")
+        return printable(f"Alerts: scores above {above}, for {card.policy}. {card.forecast}")
 
     def probability(self, source: Source | Table, force: bool = False) -> Array:
         """(rows,) the `score` column alone."""
@@ -104,7 +108,7 @@ class Detector(Shown):
     def score(
         self, source: Source | Table, reasons: int = 0, schema: AnySchema = None, force: bool = False, **roles: Any
     ) -> pd.DataFrame:
-        """One row for each row of `source`. `force` scores a table with a broken column all the same.
+        """One row for each row of `source`. `force` goes on in spite of a broken column or a flood of alerts.
 
         `attrs['notices']` counts the unusual cells.
         """
@@ -168,6 +172,14 @@ def _id_column(card: Card, given: str | None, names: Collection[str]) -> str | N
     return next(iter(trained or [name for name in names if suggests(name, "own id")]), None)
 
 
+def _known_frauds(cells: pd.DataFrame, schema: Schema, label: str | None) -> Array:
+    """A mask of the rows that the file itself calls frauds. Scoring needs no labels, so it passes over unclear ones."""
+    with suppress(NafError):
+        name = label or schema.label or ""
+        return np.asarray(read_label(named_as_in(cells, [name])[name], schema) == 1)
+    return np.zeros(len(cells), bool)
+
+
 def _explained(
     detector: Detector, features: pd.DataFrame, cells: pd.DataFrame, alert: Array, count: int
 ) -> dict[str, Array]:
@@ -191,15 +203,18 @@ def score_chunks(
     """The scores of `source`, a chunk at a time."""
     if not isinstance(reasons, int | np.integer) or not 0 <= reasons <= 100:
         raise NafError("The number of reasons must be a whole number between 0 and 100.")
-    card, schema, totals = detector.card, None, Totals(detector.card.expected)
+    card, schema = detector.card, None
+    judged = alerts = 0  # rows that are not known frauds, and their alerts
     for cells in read_chunks(source):
         schema = schema or later_schema(card, given, cells)
         features = read_features(cells, schema, card.categories, card.day_first)
-        totals.add(features, cells)
         values = group_values(cells, schema, card.categories) if card.policy.fairness == "thresholds" else None
         score = calibrated(detector.model, card, features)
         group = -1 if values is None else group_of(values, schema, card.categories)
         alert = is_alert(score, np.array(card.thresholds)[group])
+        is_judged = ~_known_frauds(cells, schema, given.label)
+        judged += int(is_judged.sum())
+        alerts += int(alert[is_judged].sum())
         explained = _explained(detector, features, cells, alert, reasons)
         unusual = watch.marks(features, group_to_watch(card, values))
         scores = pd.DataFrame({"score": score, "alert": alert.astype(int), **explained, "unusual": unusual})
@@ -208,9 +223,12 @@ def score_chunks(
         elif isinstance(source, Path):
             scores.insert(0, "row", cells.index)
         yield scores
-    totals.refuse()
     if not force:
-        watch.refuse_faults()
+        watch.refuse_faults(given)
+    if fault := alert_rate_fault(alerts, judged, card, watch):
+        if not (force or given.accepts("alert-rate")):
+            raise NafError(f"{fault} {WAYS_ON}")
+        watch.warnings.append(fault)
 
 
 def _score_table(
@@ -242,7 +260,7 @@ def _score_one(detector: Detector, source: object) -> pd.DataFrame | None:
     columns = {"score": score, "alert": is_alert(score, card.thresholds[-1]).astype(int), "unusual": [""]}
     own_id = {f"id_{name}" if name in columns else name.strip(): [source[name]]} if name else {}
     scores = pd.DataFrame(own_id | columns, index)
-    scores.attrs["notices"] = [notice("blank or missing", blanks)] if blanks else []
+    scores.attrs["notices"] = [notice(BLANK, blanks)] if blanks else []
     return scores
 
 # %% ../../nbs/9_detector/11_detector.ipynb #449811c0

@@ -13,59 +13,69 @@ import pandas as pd
 from scipy.stats import binom
 
 from ..data.categories import category_keys
-from ..data.rows import Array
+from ..data.rows import Array, Rows
 from ..data.table import Table
 
-# %% ../../nbs/appendix/31_memory.ipynb #1b5569b5
+# %% ../../nbs/appendix/31_memory.ipynb #369fdd9d
 def _hashed(cells: pd.Series) -> Array:
     return np.asarray(pd.util.hash_array(category_keys(cells).to_numpy(object)))
 
 
-def _row_hashes(table: Table) -> list[Array]:
-    """(rows,) hashes of the features as models see them: alone, with the id, with the time, with both."""
-    features = table.rows.features
-    single = features.astype(dict.fromkeys(features.select_dtypes("number"), np.float32))
+def _row_hashes(table: Table, rows: Rows) -> list[Array]:
+    """Hashes of the features of all `rows` of a table: alone, with the id, with the time, and with both."""
+    single = rows.features.astype(dict.fromkeys(rows.features.select_dtypes("number"), np.float32))
     hashes = [np.asarray(pd.util.hash_pandas_object(single, index=False))]
     if table.schema.id:
         ids = _hashed(table.cells[table.schema.id])
-        hashes += [own ^ ids for own in hashes]
+        hashes += [without_id ^ ids for without_id in hashes]
     if table.schema.time:
-        hashes += [own ^ pd.util.hash_array(table.time.moment) for own in hashes]
+        hashes += [without_time ^ pd.util.hash_array(table.whole_time.moment) for without_time in hashes]
     return hashes
 
 
 def _entity_hashes(table: Table) -> list[pd.Series]:
-    columns = (table.cells[name].reset_index(drop=True) for name in table.schema.entity or [])
+    columns = (table.cells[name] for name in table.schema.entity or [])
     return [pd.Series(~_hashed(cells))[category_keys(cells).notna()] for cells in columns]
 
 
 def remember(table: Table, fitted: Array) -> Array:
-    """The hashes of the rows in the mask `fitted`, and of their entities."""
-    rows = _row_hashes(table)[-1] ^ table.rows.label.astype(np.uint64)
-    return np.unique(np.concatenate([rows[fitted], *(own[fitted[own.index]] for own in _entity_hashes(table))]))
+    """The hashes of the labelled rows in the mask `fitted`, and of their entities."""
+    rows, learned = table.in_file_order(), table.part == 0
+    learned[table.part == 0] = fitted
+    hashes = _row_hashes(table, rows)[-1] ^ rows.label.astype(np.uint64)
+    of_entities = (keys[learned[keys.index]] for keys in _entity_hashes(table))
+    return np.unique(np.concatenate([hashes[learned], *of_entities]))
 
-# %% ../../nbs/appendix/31_memory.ipynb #7f4a5cbe
+# %% ../../nbs/appendix/31_memory.ipynb #4a3d7c0c
 def lookalike_share(table: Table) -> float:
     """How often a row has the hash of another row by chance."""
-    return 0.0 if table.schema.id else float(pd.Series(_row_hashes(table)[-1]).duplicated(keep=False).mean())
+    if table.schema.id:
+        return 0.0
+    return float(pd.Series(_row_hashes(table, table.in_file_order())[-1]).duplicated(keep=False).mean())
 
 
 class Recognised(NamedTuple):
-    """Masks over a table's labelled rows."""
+    """Masks over all rows of a table, in the file's order."""
 
-    learned: Array  # as it stands
+    learned: Array  # as it stands, or it has no label now
     corrected: Array  # learned, but with the other label
-    familiar: Array  # either of these, or another row of an entity that was learned from
+    returning: Array  # neither, but its entity was learned from
+
+    @property
+    def seen(self) -> Array:
+        return np.asarray(self.learned | self.corrected)
 
 
 def recognise(table: Table, learned: Array, lookalikes: float) -> Recognised:
     """Which rows of `table` the hashes `learned` know."""
-    hashes, label = np.array(_row_hashes(table)), table.rows.label.astype(np.uint64)
-    same, other = (np.asarray(np.isin(hashes ^ own, learned).any(axis=0)) for own in (label, 1 - label))
-    by_chance = min(1.5 * lookalikes, (1 + lookalikes) / 2)
-    if lookalikes and binom.sf((same | other).sum() - 1, len(label), by_chance) > 0.001:
-        same = other = np.zeros(len(label), bool)
-    familiar = same | other
-    for own in _entity_hashes(table):
-        familiar[own.index[np.isin(own, learned)]] = True
-    return Recognised(same, other & ~same, np.isin(table.rows.entity, table.rows.entity[familiar]))
+    rows = table.in_file_order()
+    hashes, label = np.array(_row_hashes(table, rows)), rows.label.astype(np.uint64)
+    same, other = (np.asarray(np.isin(hashes ^ bit, learned).any(axis=0)) for bit in (label, 1 - label))
+    seen, by_chance = same | other, min(1.5 * lookalikes, (1 + lookalikes) / 2)
+    if lookalikes and binom.sf(seen.sum() - 1, len(rows), by_chance) > 0.001:
+        seen = np.zeros(len(rows), bool)
+    corrected = seen & ~same & (table.part == 0)
+    known = seen.copy()
+    for keys in _entity_hashes(table):
+        known[keys.index[np.isin(keys, learned)]] = True
+    return Recognised(seen & ~corrected, corrected, np.isin(rows.entity, rows.entity[known]) & ~seen)

@@ -21,10 +21,11 @@ from ..common.files import atomic_folder, path_of, recover, sha256
 from .card import Card
 from .detector import Detector, require_detector
 from .format_1 import migrated
+from .format_2 import migrated_card, migrated_object
 from .plain import from_plain, to_plain
 
 # %% ../../nbs/9_detector/27_saving.ipynb #798b76f5
-FORMAT = 2
+FORMAT = 3
 
 
 def _checksum(folder: Path, record: dict[str, Any]) -> str:
@@ -66,10 +67,13 @@ def _read(folder: Path, device: str) -> Detector:
         raise NafError(f"{folder} is damaged: its files do not match their checksum.")
     if record["format"] == 1:
         model, card, learned = migrated(folder, record["card"], device)
-        return Detector(model, validated(Card, card, folder), learned)
+        return Detector(model, validated(Card, migrated_card(card), folder), learned)
+    is_format_2 = record["format"] == 2
     with zipfile.ZipFile(folder / "fitted.zip") as archive:
-        model = from_plain(json.loads(archive.read("fitted.json")), archive, device)
-    detector = Detector(model, validated(Card, record["card"], folder), np.load(folder / "learned.npy"))
+        fitted = json.loads(archive.read("fitted.json"), object_hook=migrated_object if is_format_2 else None)
+        model = from_plain(fitted, archive, device)
+    card = migrated_card(record["card"]) if is_format_2 else record["card"]
+    detector = Detector(model, validated(Card, card, folder), np.load(folder / "learned.npy"))
     if not np.allclose(_probe(detector), record["probe"], rtol=0.01, atol=1e-5):
         raise NafError(
             f"{folder} gives other scores than when it was saved. Use the libraries that saved it, or train again."

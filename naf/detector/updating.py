@@ -5,47 +5,68 @@
 # %% auto #0
 __all__ = ['fine_tuned']
 
-# %% ../../nbs/9_detector/26_updating.ipynb #25ce3244
+# %% ../../nbs/9_detector/26_updating.ipynb #6172e239
 from typing import Any, cast
 
 import numpy as np
 
-from ..common.errors import NafError
-from ..data.rows import Array
-from ..data.split import require_both_classes, set_aside
-from ..data.table import Table
+from ..data.leaks import refuse_leaks
+from ..data.rows import Rows
+from ..data.split import require_both_classes
+from ..data.table import Table, check_labels
 from .audit import attributes_of
-from .card import Held, Step, described, measured_on
+from .card import Card, Step, described
 from .detector import Detector
-from .memory import Recognised, remember
-from .new_labels import check_new_labels
+from .later_tables import Later, scored
+from .memory import remember
+from .new_labels import check_new_rows, refuse_few_frauds, refuse_many_frauds
+from .setting import Learner, learn_and_measure
 from ..evaluation.policy import Policy
+from ..models.classifier import Classifier
 
-# %% ../../nbs/9_detector/26_updating.ipynb #bbdbc34c
-def _set_aside(table: Table, known: Recognised, seed: int) -> list[Array]:
-    """Masks of the labelled and the unlabelled rows that give the new threshold."""
-    everyone = table.rows + table.unlabelled
-    new, aside = np.append(~known.learned, np.ones(len(table.unlabelled), bool)), np.zeros(len(everyone), bool)
-    strangers = ~np.isin(everyone.entity, table.rows.entity[known.familiar])
-    aside[new] = set_aside(everyone[new], seed, strangers[new])
-    return np.split(aside, [len(table.rows)])
+# %% ../../nbs/9_detector/26_updating.ipynb #885affdd
+def _check(detector: Detector, later: Later, new: Rows, force: bool) -> None:
+    table = later.table
+    require_both_classes(new, "new", 10)
+    check_new_rows(detector, later, force)
+    check_labels(table)
+    refuse_leaks(table.rows, table.schema.trusted)
+    with_scores = scored(detector, new)
+    refuse_few_frauds(detector.card, table.schema, with_scores)
+    refuse_many_frauds(detector.card, table.schema, with_scores)
 
-# %% ../../nbs/9_detector/26_updating.ipynb #55a5371c
-def fine_tuned(detector: Detector, table: Table, known: Recognised, policy: Policy) -> tuple[Detector, Array]:
-    """A copy that has learned from the new rows of `table`, and the mask of the rows that were set aside."""
-    card = detector.card
-    require_both_classes(table.rows[~known.learned], "new", 10)
-    check_new_labels(detector, table, require_both_classes(table.rows[~known.familiar], "wholly new", 3))
-    aside, unlabelled_aside = _set_aside(table, known, card.seed)
-    fresh, rows = table.rows[~known.learned & ~aside], require_both_classes(table.rows[aside], "set-aside", 3)
 
-    model = cast(Any, detector.model).updated(fresh)  # not every model has it; `update` checks
-    if not np.isfinite(raw := model.fraud_probability(rows.features)).all():
-        raise NafError("Fine-tuning diverged on these rows. Run naf train on the old and new rows together.")
-    held = Held(rows, table.unlabelled[unlabelled_aside], attributes_of(table)[table.part == 0][aside])
-    renewed = measured_on(held, raw, model, policy) | described(fresh, table.rows)
-    renewed["expected"] = {name: own.widened(card.expected[name]) for name, own in renewed["expected"].items()}
-    renewed["history"] = [*card.history, Step.of("updated", table)]
-    del renewed["grids"]  # the model's curves still span the values of its training
-    learned = np.union1d(detector.learned, remember(table, ~aside))
-    return Detector(model, card.model_copy(update=renewed), learned), aside
+def _described_anew(card: Card, rows: Rows, table: Table) -> dict[str, Any]:
+    """The parts of a card that describe the data, once it has also learned from `rows`."""
+    parts = described(rows, table)
+    parts["expected"] = {name: now.widened(card.expected[name]) for name, now in parts["expected"].items()}
+    parts["categories"] = dict(card.categories)
+    for name in card.table.categorical:
+        parts["categories"][name] = list(
+            dict.fromkeys([*card.categories[name], *rows.features[name].dropna().unique()])
+        )
+    # The model's curves still span the values of its training.
+    parts["grids"] = card.grids | {name: parts["grids"][name] for name in card.table.categorical}
+    return parts | {"history": [*card.history, Step.of("updated", table)]}
+
+# %% ../../nbs/9_detector/26_updating.ipynb #ec251113
+def fine_tuned(detector: Detector, later: Later, policy: Policy, force: bool) -> tuple[Detector, Rows, Rows]:
+    """A copy that has learned from the new rows of a table; the rows that it learned from; and those set aside."""
+    card, table = detector.card, later.table
+    is_new, is_corrected = (mask[table.part == 0] for mask in (~later.known.seen, later.known.corrected))
+    new, corrected = table.rows[is_new], table.rows[is_corrected]
+    _check(detector, later, new, force)
+
+    def fit(rows: Rows, held: Rows | None = None) -> Classifier:
+        return cast(Classifier, cast(Any, detector.model).updated(corrected + rows))  # `update` checks that it can
+
+    unlabelled = table.unlabelled[~later.known.seen[table.part == 1]]
+    attributes = attributes_of(table)[table.part == 0][is_new]
+    learner = Learner(fit, quick_fit=fit)
+    model, parting, parts = learn_and_measure(learner, new, unlabelled, attributes, policy, card.seed, card.set_aside)
+
+    learned = is_corrected.copy()
+    learned[is_new] = parting.learned
+    renewed = card.model_copy(update=parts | _described_anew(card, table.rows[learned], table))
+    hashes = np.union1d(detector.learned, remember(table, learned))
+    return Detector(model, renewed, hashes), table.rows[learned], parting.held_rows(new)

@@ -60,6 +60,11 @@ class Policy(BaseModel, frozen=True):
     def __str__(self) -> str:
         return f"{100 * self.fpr:g}% FPR" if self.fpr else f"{100 * (self.capacity or 0):g}% of applications"
 
+    @property
+    def budget(self) -> float:
+        """The share to flag, of the legitimate rows or of all."""
+        return self.fpr or self.capacity or 0.0
+
     def with_budget(self, fpr: float | None, capacity: float | None) -> "Policy":
         """This policy with another budget, if one is given."""
         budget = {} if fpr is None and capacity is None else {"fpr": fpr, "capacity": capacity}

@@ -142,6 +142,14 @@ WRITERS: dict[type, Any] = {Stack: _stack, NAFNetPlus: _plus, Blend: _blend, Lig
 # %% ../../nbs/appendix/45_graph_models.ipynb #8c64e452
 def model_logits(model: Classifier, features: Features) -> str:
     """(rows,) the raw log-odds of `model`, which must be of a class in `WRITERS`."""
+    graph, shifts, logits = features.graph, model.vocabulary_.shifts, _with_stand_ins(model, features)
+    if not shifts:
+        return logits
+    shift_of = [shifts.get(name, {}).get(key, 0.0) if key is not None else 0.0 for name, key in features.id_of]
+    return graph("Add", logits, graph.row_sums(graph("Gather", shift_of, features.ids)))
+
+
+def _with_stand_ins(model: Classifier, features: Features) -> str:
     graph, seen, write = features.graph, model.vocabulary_.seen, WRITERS[type(model)]
     if not (seen and features.ids):
         return str(write(model, features))

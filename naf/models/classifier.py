@@ -88,7 +88,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         features = _frame(self, X, reset=False)
         if len(features) <= SCORING_BATCH:
-            return self.vocabulary_.probability(self._probability, features) if len(features) else np.empty(0)
+            found = self.vocabulary_.probability(self._probability, features) if len(features) else np.empty(0)
+            if bad := np.count_nonzero(~((found >= 0) & (found <= 1))):
+                raise NafError(f"The model's score is NaN, or no probability, for {bad:,} of {len(found):,} rows.")
+            return found
         batches = (features.iloc[start : start + SCORING_BATCH] for start in range(0, len(features), SCORING_BATCH))
         return np.concatenate([self.fraud_probability(batch) for batch in batches])
 

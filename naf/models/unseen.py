@@ -72,7 +72,7 @@ class Vocabulary:
         if not self.shifts:
             return found
         shift = sum(by_category(features[name], shifts, 0.0) for name, shifts in self.shifts.items())
-        return np.where(shift == 0, found, expit(_finite_log_odds(found) + shift))
+        return np.where(shift == 0, found, expit(logit(found.astype(float)) + shift))
 
     def _neutral(self, model: Callable[[pd.DataFrame], Array], features: pd.DataFrame) -> Array:
         masks = {

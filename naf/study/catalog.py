@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any
 
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 
 from ..baselines.deep import MLP, TabM
 from ..baselines.linear import SVM, Logistic, Splines
@@ -21,7 +21,7 @@ from ..baselines.trees import LightGBM, RandomForest, XGBoost
 from ..cascade.experts import Cascade, ClusterEnsemble
 from ..common.errors import NafError, suggestion
 from ..models.classifier import Classifier
-from ..models.external import External
+from ..models.external import External, fresh_copy
 from ..models.ranges import checked
 from ..nafnet.model import NAFNet
 from ..plus.blend import Blend
@@ -182,7 +182,7 @@ def add_model(name: str, estimator: Any, space: Mapping[str, Sequence[Any]] | No
         raise NafError(f"{name!r} is a built-in model. Choose another name.")
     if isinstance(estimator, type) or not hasattr(estimator, "get_params") or not is_classifier(estimator):
         raise NafError(f"{name!r} must be a scikit-learn classifier, such as GaussianNB(), with its brackets.")
-    MODELS[name] = Entry(lambda **settings: clone(estimator).set_params(**settings), space=space or {})
+    MODELS[name] = Entry(lambda **settings: fresh_copy(estimator).set_params(**settings), space=space or {})
 
 
 def added_models() -> list[str]:
