@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 
 from naf.common.errors import NafError
+from naf.data import reading
 from naf.data.schema import Schema
 from naf.data.table import read_table
+from naf.data.totals import checked_cells
 from naf.detector.monitoring import evaluate
 from naf.detector.saving import save
 from naf.detector.training import train
@@ -148,6 +150,63 @@ def test_the_sum_of_a_few_rows_is_never_scored(detector, summed, beside, above, 
     with pytest.raises(NafError, match=f"Row {1 if above else size + 1} is a line of totals"):
         detector.score(pd.concat([total, rows] if above else [rows, total])[rows.columns], force=True)
     assert len(detector.score(rows)) == size
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Total,,76",
+        "Subtotal,,76",
+        ",March Total,76",
+        "Total under rule 1: 98765,,",
+        "Exported on Monday,,",
+        "Subtotal,Köln,76",
+        "Totaal,,",
+    ],
+)
+def test_a_line_is_known_by_its_words(tmp_path, line):
+    path, rows = tmp_path / "table.csv", "id,city,age\n007,Köln,31\n008,Paris,45\n{}\n009,Rome,50\n"
+    path.write_text(rows.format(line), "utf-8")
+    with pytest.raises(NafError, match=r"Row 4 is a line of totals.*accept='totals'"):
+        checked_cells(path, Schema())
+    path.write_text(rows.format("A9,Total,\n010,,"), "utf-8")
+    assert len(checked_cells(path, Schema())) == 5
+
+
+@pytest.mark.parametrize("above", [False, True])
+@pytest.mark.parametrize(
+    "write",
+    ["{:.2f}".format, "${:,.2f}".format, lambda amount: f"{amount:,.2f} €".translate(str.maketrans(",.", ".,"))],
+)
+def test_a_written_sum_with_both_signs_is_found_across_chunks(tmp_path, monkeypatch, write, above):
+    rows = NEW.assign(amount=NEW.amount - 2_500)
+    total = rows[["amount"]].sum().to_frame().T
+    table = pd.concat([total, rows] if above else [rows, total])[rows.columns]
+    table.assign(amount=table.amount.map(write)).to_csv(tmp_path / "new.csv", index=False, sep=";")
+    monkeypatch.setattr(reading, "CHUNK_CELLS", 8 * 70)
+    with pytest.raises(NafError, match=f"Row {2 if above else 602} is a line of totals"):
+        checked_cells(tmp_path / "new.csv", Schema())
+
+
+def test_every_command_refuses_totals_unless_they_are_accepted(naf, tmp_path):
+    table = loans(2_000, seed=2, start="2025-05-01")
+    total = table[["amount", "age"]].sum().to_frame().T.assign(applied=table.applied.max())
+    pd.concat([table, total]).to_csv(path := tmp_path / "new.csv", index=False)
+    save(train(loans(2_000), "logistic"), model := tmp_path / "model")
+    for command in (
+        ("train", path, "--model", "logistic", "--out", tmp_path / "trained"),
+        ("evaluate", model, path),
+        ("threshold", model, path, "--force", "--out", tmp_path / "moved"),
+        ("score", model, path, "--force", "--out", tmp_path / "scores.csv"),
+    ):
+        message = naf(*command, fails=True)
+        assert "Row 2002 is a line of totals" in message and " --accept totals" in message
+        naf(*command, "--accept", "totals")
+
+
+def test_one_application_is_no_total(detector):
+    application = NEW.iloc[0].to_dict() | {"reference": "Total", "channel": None, "verified": None}
+    assert np.allclose(detector.score(application).score, detector.score([application]).score)
 
 
 def test_a_gappy_row_that_equals_the_rows_above_in_one_of_its_numbers_is_scored(detector):

@@ -12,17 +12,26 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ..common.errors import NafError, listing
-from .categories import category_keys
+from .categories import folded_key
 from .rows import Array
-from .schema import schema_line
+from .schema import Schema, schema_line
+from .types import are_phone_numbers, phone_digits, sample_of
 from .values import BLANKS, clean_text
 
 # %% ../../nbs/9_detector/08_entities.ipynb #6b70e2c2
+def _as_compared(cells: pd.Series) -> pd.Series:
+    """Cleaned text. Of a phone number, only the digits count."""
+    text = clean_text(cells)
+    return phone_digits(text).fillna(text) if are_phone_numbers(sample_of(cells, Schema())) else text
+
+
 def shared_values(values: pd.Series) -> Array:
     """(rows,) a code for each value that a few rows share, and -1 for the others."""
+    if values.dtype.kind == "O":
+        values = _as_compared(values)
     codes, distinct = pd.factorize(values)
     if values.dtype.kind == "O" and len(distinct) < len(values):
-        keys = category_keys(pd.Series(distinct))
+        keys = pd.Series([folded_key(value) for value in distinct.tolist()], dtype="str")
         codes = np.append(pd.factorize(keys.mask(keys.isin(BLANKS)))[0], -1)[codes]
     count = np.bincount(codes + 1)[codes + 1]
     return np.where((count > 1) & (count <= max(5, len(codes) / 20)), codes, -1)
@@ -40,9 +49,9 @@ def is_sticky(values: pd.Series, label: Array) -> bool:
     if (frauds > 1).sum() < 3 or frauds.sum() < 0.2 * label.sum():
         return False
     nearby = groups.rolling(5, center=True, min_periods=1).sum() - groups
-    own = np.average((frauds - 1) / (rows - 1), weights=frauds)
+    sharing = np.average((frauds - 1) / (rows - 1), weights=frauds)
     others = max(label.mean(), np.average(nearby["sum"] / nearby["size"], weights=frauds))
-    return bool(own - others >= 0.25 * (1 - others) + 1 / np.sqrt(frauds.sum()) / 2)
+    return bool(sharing - others >= 0.25 * (1 - others) + 1 / np.sqrt(frauds.sum()) / 2)
 
 # %% ../../nbs/9_detector/08_entities.ipynb #778c4486
 def entity_columns(cells: pd.DataFrame, own_id: str | None, ids: list[str], label: Array) -> list[str]:

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from .categories import category_key, category_keys
+from .categories import Spellings, category_key, category_keys
 from .rows import Array
 from .schema import Schema, column_key
 from .values import BLANKS, TRUTHS, named_as_in, to_categories, to_numbers
@@ -30,12 +30,13 @@ def group_values(cells: pd.DataFrame, schema: Schema, known: Mapping[str, list[s
     group = schema.group
     if group is None or column_key(group.column) not in map(column_key, cells):
         return None
-    own = named_as_in(cells, [group.column])[group.column]
+    column = named_as_in(cells, [group.column])[group.column]
     if group.values is None:
-        return pd.Series(to_numbers(own, schema))
+        return pd.Series(to_numbers(column, schema))
     named = [value for value in group.values if category_key(value) in BLANKS]  # such as the country NA
     real = {group.column: [*schema.not_missing.get(group.column, []), *named]}
-    return pd.Series(to_categories(own, schema.model_copy(update={"not_missing": real}), known.get(group.column, [])))
+    with_real = schema.model_copy(update={"not_missing": real})
+    return pd.Series(to_categories(column, with_real, known.get(group.column, [])))
 
 
 def group_of(values: pd.Series, schema: Schema, known: Mapping[str, list[str]]) -> Array:
@@ -46,6 +47,8 @@ def group_of(values: pd.Series, schema: Schema, known: Mapping[str, list[str]]) 
     name = schema.group.column
     truths = TRUTHS if name in schema.numeric else {}  # as a feature, Y is yes
     keys = category_keys(values).replace(truths)
-    inside = keys.isin(category_keys(pd.Series(schema.group.values)).replace(truths))
+    spellings = Spellings([*known.get(name, []), *map(str, values.dropna().unique())])
+    protected = [spellings.of(value) for value in schema.group.values]
+    inside = keys.isin(category_keys(pd.Series(protected)).replace(truths))
     outside = keys.isin(category_keys(pd.Series(known[name])).replace(truths)) if name in known else values.notna()
     return np.select([inside, outside], [1, 0], -1)

@@ -13,11 +13,11 @@ import pandas as pd
 
 from ..common.errors import NafError, listing
 from . import baf
-from .categories import category_key
+from .categories import folded_key
 from .periods import DAY_1990, DAY_2040, period_numbers, spans_new_year, year_column
 from .schema import Schema, column_key, schema_line
 from .types import DATES, ID, SERIAL, dates_in, kind_of, sample_of, suggests
-from .values import clean_text, digits_and_units, is_typed
+from .values import clean_text, digits_and_units, duration_unit, is_typed
 
 # %% ../../nbs/9_detector/03_inference.ipynb #b6d1e05a
 def _dates_the_rows(cells: pd.Series, text: pd.Series) -> bool:
@@ -93,11 +93,12 @@ def _with_spellings(cells: pd.DataFrame, schema: Schema, declared: list[str]) ->
     units, real, gaps = {}, {}, set()
     for name, written in ((name, cells[name]) for name in schema.numeric if not is_typed(cells[name])):
         some, found = written.iloc[:: 1 + len(cells) // 2_000], digits_and_units(sample_of(written, schema))[1]
-        gaps |= set(map(category_key, some[clean_text(some).isna()].unique()))
+        gaps |= set(map(folded_key, some[clean_text(some).isna()].unique()))
         if (found != "").any():
-            units[name] = found[found != ""].mode()[0]
+            unit = found[found != ""].mode()[0]
+            units[name] = duration_unit(written) if unit == "duration" else unit
     for name in schema.categorical:
-        if len(keys := set(map(category_key, cells[name].unique()))) > MAX_CATEGORIES:
+        if len(keys := set(map(folded_key, cells[name].unique()))) > MAX_CATEGORIES:
             way_on = "List it under `entity` or `ignore` in the schema."
             raise NafError(f"Column {name!r} has {len(keys):,} categories; the limit is {MAX_CATEGORIES:,}. {way_on}")
         if words := (keys - gaps) & ({"none", "na"} if name in declared else {"none"}):

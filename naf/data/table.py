@@ -23,11 +23,11 @@ from .inference import complete_schema
 from .labels import awaited, collapse, not_in_yet, read_label, refuse_inverted, selected_by
 from .leaks import refuse_leaks
 from .periods import Timeline, timeline, without_stubs
-from .reading import read_chunks
 from .rows import Array, Rows
 from .schema import AnySchema, Schema, column_key, find_column, load_schema, schema_line
 from .sources import Source, digest, opened
 from .split import require_both_classes
+from .totals import checked_cells
 from .types import ADDRESSES, DATES, ID, sample_of, suggests
 from .values import TRUTHS, decimal_mark, is_typed, refuse, to_numbers
 
@@ -233,7 +233,7 @@ def read_table(source: Source | Table, schema: AnySchema = None, **roles: Any) -
     if isinstance(source, Table) and load_schema(schema, **roles) == Schema():
         return source
     source, given = unread(source, schema, **roles)
-    cells = pd.concat(read_chunks(source))
+    cells = checked_cells(source, given)
     given = given.renamed(lambda name: find_column(name, cells))
     typed, left_out = complete_schema(cells, given)
     typed, unused = with_earlier_dates(cells, typed, [name for name in left_out if left_out[name] == DATES])

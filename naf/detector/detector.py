@@ -20,11 +20,11 @@ from ..common.errors import NafError
 from ..common.text import printable
 from ..data.dates import read_features
 from ..data.groups import group_of, group_values
-from ..data.reading import read_chunks
 from ..data.rows import Array
 from ..data.schema import AnySchema, Schema, column_key, find_column
 from ..data.sources import Source
 from ..data.table import Table, unread
+from ..data.totals import checked_cells, checked_chunks
 from ..data.types import suggests
 from ..data.values import decimal_mark, named_as_in
 from .application import ApplicationReader
@@ -32,7 +32,7 @@ from .card import Card
 from .contributions import Explanation
 from .effects import Effects, effect_curves, made_up_rows
 from .reasons import LogOdds, effects, shortlist, strongest_reasons
-from .unusual import Tally, Totals, Watch, notice
+from .unusual import Tally, Watch, notice
 from ..evaluation.calibration import log_odds
 from ..evaluation.policy import is_alert
 from ..models.classifier import Classifier
@@ -191,11 +191,10 @@ def score_chunks(
     """The scores of `source`, a chunk at a time."""
     if not isinstance(reasons, int | np.integer) or not 0 <= reasons <= 100:
         raise NafError("The number of reasons must be a whole number between 0 and 100.")
-    card, schema, totals = detector.card, None, Totals(detector.card.expected)
-    for cells in read_chunks(source):
+    card, schema = detector.card, None
+    for cells in checked_chunks(source, given):
         schema = schema or later_schema(card, given, cells)
         features = read_features(cells, schema, card.categories, card.day_first)
-        totals.add(features, cells)
         values = group_values(cells, schema, card.categories) if card.policy.fairness == "thresholds" else None
         score = calibrated(detector.model, card, features)
         group = -1 if values is None else group_of(values, schema, card.categories)
@@ -208,7 +207,6 @@ def score_chunks(
         elif isinstance(source, Path):
             scores.insert(0, "row", cells.index)
         yield scores
-    totals.refuse()
     if not force:
         watch.refuse_faults()
 
@@ -248,7 +246,7 @@ def _score_one(detector: Detector, source: object) -> pd.DataFrame | None:
 # %% ../../nbs/9_detector/11_detector.ipynb #449811c0
 def _read(card: Card, source: Path | pd.DataFrame, given: Schema) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The cells of a whole table, and its features."""
-    cells = pd.concat(read_chunks(source))
+    cells = checked_cells(source, given)
     return cells, read_features(cells, later_schema(card, given, cells), card.categories, card.day_first)
 
 

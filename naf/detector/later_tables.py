@@ -15,10 +15,10 @@ import pandas as pd
 from ..common.errors import NafError, listing
 from ..data.groups import audited_columns
 from ..data.inference import label_column
-from ..data.reading import read_chunks
 from ..data.rows import Rows
 from ..data.schema import Schema, column_key, find_column
 from ..data.table import Origin, Table, parse_table
+from ..data.totals import checked_cells
 from ..data.types import suggests
 from .detector import Detector, calibrated, group_to_watch, later_schema, new_watch
 from .unusual import Watch
@@ -48,7 +48,7 @@ def _schema_for(detector: Detector, given: Schema, cells: pd.DataFrame) -> Schem
 # %% ../../nbs/appendix/30_later_tables.ipynb #b735d4f5
 def read_later(detector: Detector, source: Path | pd.DataFrame, given: Schema) -> tuple[Table, Watch, list[str]]:
     """The table, the watch over its columns, and remarks on it."""
-    card, watch, cells = detector.card, new_watch(detector.card), pd.concat(read_chunks(source))
+    card, watch, cells = detector.card, new_watch(detector.card), checked_cells(source, given)
     table = parse_table(cells, _schema_for(detector, given, cells), card.categories, card.day_first)
     table = replace(table, origin=Origin.of(source, given))
     watch.marks((table.rows + table.unlabelled + table.awaited).features, group_to_watch(card, table.group_values))
