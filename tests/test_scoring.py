@@ -263,3 +263,13 @@ def test_the_order_of_day_and_month_is_kept_from_training():
     detector = train(read_table(day_first(loans(1_000))), "logistic")
     first_days = day_first(loans(1_000, start="2025-06-01")[:25])
     assert evaluate(detector, first_days).metrics.index.tolist() == ["2025-06-01", "2025-06-02", "2025-06-03", "all"]
+
+
+def test_no_spare_column_upsets_the_search_for_totals(detector):
+    spare = {
+        "key": pd.Categorical([b"\xff"] * len(NEW)),
+        "huge": [10**400] * len(NEW),
+        "ratio": np.inf,
+        "nothing": None,
+    }
+    assert detector.score(NEW.assign(**spare)).equals(detector.score(NEW))

@@ -298,7 +298,9 @@ def _typed_chunks(frames: Iterable[pd.DataFrame], first: int = 1) -> Iterator[pd
         for name, cells in chunk.items():
             if isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_dictionary(cells.dtype.pyarrow_dtype):
                 chunk[name] = pa.array(cells).to_pandas().array
-            elif as_text := {"bytes": bytes.hex, "mixed": str}.get(pd.api.types.infer_dtype(cells)):  # lists are mixed
+        for name, cells in chunk.items():
+            values = cells.cat.categories if isinstance(cells.dtype, pd.CategoricalDtype) else cells
+            if as_text := {"bytes": bytes.hex, "mixed": str}.get(pd.api.types.infer_dtype(values)):  # lists are mixed
                 chunk[name] = cells.map(as_text, na_action="ignore")
         yield chunk
 

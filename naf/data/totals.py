@@ -72,7 +72,8 @@ def _spread(count: int) -> slice:
 def _numbers(cells: pd.Series) -> Array:
     """(rows,) the cells as numbers, with 0 for anything else."""
     if is_typed(cells):
-        return np.asarray(cells.to_numpy(float, na_value=0))
+        with suppress(OverflowError):  # a whole number too long for a float is read as text
+            return np.asarray(cells.to_numpy(float, na_value=0))
     if cells.dtype.kind not in "OU":
         return np.zeros(len(cells))
     text = cells.astype("str")

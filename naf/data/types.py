@@ -29,7 +29,7 @@ HINTS = {
     "date": "(.* )?(date|time|timestamp|day|month|period|opened|registered|created)( .*)?|.* (at|on|dt|ts)",
     "other date": "(.* )?(birth.*|dob|born|expir.*|due|valid.*)",
     "phone": (
-        r"(.* )?(\w*phone|tele?|telefo\w+|mobile?|cell|msisdn|fax|contact|caller|whats ?app)"
+        r"(.* )?(\w*phone|tele?|telefo\w+|mobile?|cell|msisdn|fax|contact (no|nr|num|number)|whats ?app)"
         r" ?(no|nr|num|number|home|work|e164)? ?\d?"
     ),
     "weight": "((sample|sampling|row|case|survey|instance) ?)?(weights?|wt|wgt)",
@@ -80,8 +80,9 @@ def phone_digits(text: pd.Series) -> pd.Series:
 
 def are_phone_numbers(text: pd.Series) -> bool:
     """Whether a sample holds phone numbers."""
+    text = text[~text.isin(["0", "0.0"])]  # no number was given
     text = text.iloc[:: 1 + len(text) // 200]  # a few hundred cells are enough
-    if (text.str.len() >= LOCAL_DIGITS).mean() <= 0.5:
+    if text.empty or (text.str.len() >= LOCAL_DIGITS).mean() <= 0.5:
         return False
     digits = phone_digits(text)
     if suggests(str(text.name), "phone"):
@@ -122,7 +123,9 @@ def kind_of(cells: pd.Series, text: pd.Series) -> str:
 def _kind_of_values(cells: pd.Series, text: pd.Series) -> str:
     if text.empty or are_truths(text):
         return "empty" if text.empty else "numeric"
-    if suggests(cells.name, "phone") and are_phone_numbers(text):  # some would pass for Unix times
+    if (
+        suggests(cells.name, "phone") and text.str.fullmatch(r"\d{10,15}(\.0)?").all()
+    ):  # or they may pass for Unix times
         return ID
     named_as_id = suggests(cells.name, "id", "numbering")
     if dates_in(text) is not None and not (named_as_id and text.str.isdigit().all()):
