@@ -22,11 +22,11 @@ from ..common.text import printable
 from ..data.dates import read_features
 from ..data.groups import group_of, group_values
 from ..data.labels import read_label
-from ..data.reading import read_chunks
 from ..data.rows import Array
 from ..data.schema import AnySchema, Schema, column_key, find_column
 from ..data.sources import Source
 from ..data.table import Table, unread
+from ..data.totals import checked_cells, checked_chunks
 from ..data.types import suggests
 from ..data.values import decimal_mark, named_as_in
 from .application import ApplicationReader
@@ -205,7 +205,7 @@ def score_chunks(
         raise NafError("The number of reasons must be a whole number between 0 and 100.")
     card, schema = detector.card, None
     judged = alerts = 0  # rows that are not known frauds, and their alerts
-    for cells in read_chunks(source):
+    for cells in checked_chunks(source, given):
         schema = schema or later_schema(card, given, cells)
         features = read_features(cells, schema, card.categories, card.day_first)
         values = group_values(cells, schema, card.categories) if card.policy.fairness == "thresholds" else None
@@ -266,7 +266,7 @@ def _score_one(detector: Detector, source: object) -> pd.DataFrame | None:
 # %% ../../nbs/9_detector/11_detector.ipynb #449811c0
 def _read(card: Card, source: Path | pd.DataFrame, given: Schema) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The cells of a whole table, and its features."""
-    cells = pd.concat(read_chunks(source))
+    cells = checked_cells(source, given)
     return cells, read_features(cells, later_schema(card, given, cells), card.categories, card.day_first)
 
 

@@ -17,10 +17,10 @@ import pandas as pd
 from ..common.errors import NafError, listing
 from ..data.groups import audited_columns
 from ..data.inference import label_column
-from ..data.reading import read_chunks
 from ..data.rows import Rows
 from ..data.schema import Schema, column_key, find_column
 from ..data.table import Origin, Table, parse_table
+from ..data.totals import checked_cells
 from ..data.types import suggests
 from .card import Card
 from .detector import Detector, calibrated, group_to_watch, later_schema, new_watch
@@ -80,7 +80,7 @@ def _remarks(card: Card, table: Table) -> Iterator[str]:
 
 def read_later(detector: Detector, source: Path | pd.DataFrame, given: Schema, new_only: bool = False) -> Later:
     """A table under the detector's schema. `new_only` leaves out the rows that it learned from, unless all are such."""
-    card, cells = detector.card, pd.concat(read_chunks(source))
+    card, cells = detector.card, checked_cells(source, given)
     schema, remarks = _schema_for(detector, given, cells), []
     table = parse_table(cells, schema, card.categories, card.day_first)
     known = recognise(table, detector.learned, card.lookalikes)
