@@ -7,7 +7,7 @@ export PATH := $(BIN):$(PATH)
 # Any other shell than the default stops older makes from looking up commands on their own PATH.
 SHELL := /usr/bin/env sh
 
-.PHONY: demo test test-slow baf sample power remedies tables study book lab ready
+.PHONY: demo test test-slow baf sample power remedies checks tables study book lab ready
 
 demo: ready
 	dvc repro
@@ -44,6 +44,9 @@ power: .venv/installed
 
 remedies: .venv/installed
 	python nbs/stages/run.py nbs/stages/remedies.ipynb work/remedies/remedies.ipynb
+
+checks: .venv/installed
+	python nbs/stages/run.py nbs/stages/checks.ipynb work/checks/checks.ipynb
 
 tables: ready
 	dvc repro studies/tables/dvc.yaml

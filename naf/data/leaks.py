@@ -153,18 +153,30 @@ def _rules_of_categories(features: pd.DataFrame, draw: Draw) -> Iterator[tuple[s
             yield first, second, "their combination"
 
 # %% ../../nbs/9_detector/06_leaks.ipynb #0b2c73cd
+def _without_copies(rows: Rows) -> Rows:
+    """One row for each set of copies, in a table whose rows seldom agree by chance. Copies are one case."""
+    is_copy = (
+        (pd.util.hash_pandas_object(rows.features, index=False) ^ rows.label.astype(np.uint64)).duplicated().to_numpy()
+    )
+    return rows[~is_copy] if is_copy[rows.label == 0].mean() < 0.1 else rows
+
+
 def refuse_leaks(rows: Rows, trusted: Iterable[str] = ()) -> None:
     """Stop if one feature, or a rule between two, gives the label away."""
-    some = thin(rows, 20_000, seed=0).without(trusted)
-    draw = Draw(some.label, rows.legitimate / some.legitimate)
-    for name, values in some.features.items():
+    some = thin(rows, 20_000, seed=0)
+    stands_for = rows.legitimate / some.legitimate
+    some = _without_copies(some).without(trusted)
+    draw = Draw(some.label, stands_for)
+    as_models_see = dict.fromkeys(some.features.select_dtypes("number"), np.float32)  # to them, 0.1 + 0.2 is 0.3
+    features = some.features.astype(as_models_see)
+    for name, values in features.items():
         if evidence := _evidence(values, draw):
             raise NafError(
                 f"Column {name!r} gives the label away on its own ({evidence}). If it is a row weight, pass --weight. "
                 f"If it is filled in after the outcome, train with {schema_line('ignore', [name])} in the schema; if "
                 f"it is known in advance, add {schema_line('trusted', [name])}. A customer's key goes under `entity`."
             )
-    for first, second, rule in chain(_rules_of_numbers(some.features, draw), _rules_of_categories(some.features, draw)):
+    for first, second, rule in chain(_rules_of_numbers(features, draw), _rules_of_categories(features, draw)):
         raise NafError(
             f"Columns {first!r} and {second!r} give the label away together: {rule} marks frauds, and next to nothing "
             "else. If one of them is filled in or changed after the outcome, list it under `ignore` in the schema. If "

@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel
 
-from ..data.rows import Array, Rows
+from ..data.rows import Rows
 from ..data.schema import Schema
 from ..data.sources import digest
 from ..data.table import Table
@@ -21,10 +21,10 @@ from .effects import Grid
 from .evidence import Evidence
 from .forecast import Forecast
 from .reasons import Typical, typical_values
+from .selection import Histogram
 from .unusual import Expectation, follows_calendar
 from ..evaluation.calibration import Calibration
 from ..evaluation.drift import Profile
-from ..evaluation.metrics import alert_metrics
 from ..evaluation.policy import Policy
 
 # %% ../../nbs/9_detector/10_card.ipynb #f810e6f5
@@ -37,17 +37,8 @@ class SetAside(BaseModel, frozen=True):
     fpr: float
     alert_rate: float
     bare_alert_rate: float  # without the weights, as a file that is sampled in the same way shows it
-    low_score: float | None = None  # a quarter of the legitimate rows scored less
-    high_score: float | None = None  # a hundredth of them scored more
+    margins: Histogram | None = None  # of the legitimate rows
     unsteadiness: float = 0.0  # of the FPR, from one period to the next
-
-    @classmethod
-    def of(cls, rows: Rows, score: Array, alert: Array, count: int, **others: float) -> Self:
-        """From `count` rows. Those with no label stand twice in `rows`, as legitimate and as a fraud."""
-        metrics, legitimate = alert_metrics(rows.label, alert, rows.weight), rows.label == 0
-        low, high = np.quantile(score[legitimate], [0.25, 0.99], weights=rows.weight[legitimate], method="inverted_cdf")
-        rates = {name: metrics[name] for name in ("fpr", "alert_rate")}
-        return cls.model_validate({"rows": count, "low_score": low, "high_score": high} | rates | others)
 
 # %% ../../nbs/9_detector/10_card.ipynb #510b8c87
 class Step(BaseModel, frozen=True):

@@ -247,7 +247,7 @@ def forecasts(bench: Bench) -> Iterator[dict[str, Any]]:
             }
 
 
-def run_checks(data: Path, out: Path, made_up: int = 20) -> None:
+def run_checks(data: Path, out: Path, made_up: int = 15) -> None:
     """Try every check on `made_up` trials of each kind and on the tables at hand, and write two CSV files to `out`."""
     own_files(out, "report")
     trials = [made_up_trial(seed, shifting=seed >= made_up) for seed in range(2 * made_up)]

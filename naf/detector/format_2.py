@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..data.types import suggests
 from .effects import Grid
+from .selection import Histogram, margins
 
 # %% ../../nbs/appendix/33_format_2.ipynb #ba32f257
 def _added(kind: str, state: dict[str, Any]) -> dict[str, Any]:
@@ -49,6 +50,16 @@ def _forecast(card: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _margins(card: dict[str, Any]) -> Histogram | None:
+    """A coarse histogram, from the three shares of the legitimate scores that format 2 kept."""
+    held, threshold = card["set_aside"], card["thresholds"][-1]
+    if not (held.get("low_score") and held["low_score"] < threshold < held["high_score"] and 0.01 < held["fpr"] < 0.75):
+        return None
+    low, high = margins(np.array([held["low_score"], held["high_score"]]), threshold)
+    shares = np.diff([0, 0.25, 1 - held["fpr"], 0.99, 1])
+    return Histogram(edges=[low, 0, high], counts=(shares * (held["rows"] - held["frauds"])).tolist())
+
+
 def _set_aside(held: dict[str, Any]) -> dict[str, Any]:
     alerts = held["frauds"] * held["recall"] + (held["rows"] - held["frauds"]) * held["fpr"]
     bare = alerts / held["rows"]
@@ -67,7 +78,7 @@ def migrated_card(card: dict[str, Any]) -> dict[str, Any]:
     long = [name for name in card["table"]["categorical"] if len(card["categories"][name]) > 30]
     return card | {
         "forecast": _forecast(card),
-        "set_aside": _set_aside(card["set_aside"]),
+        "set_aside": _set_aside(card["set_aside"]) | {"margins": _margins(card)},
         "grids": card["grids"] | {name: _whole_grid(card["categories"][name], card["profiles"][name]) for name in long},
         "expected": {
             name: dict(facts) | {"calendar": suggests(name, "calendar")} for name, facts in card["expected"].items()

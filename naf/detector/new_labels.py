@@ -15,8 +15,8 @@ from ..data.schema import Schema
 from .card import Card
 from .detector import Detector
 from .flood import with_odds_times
-from .later_tables import Later, scored
-from .selection import sign_of_selection
+from .later_tables import Later, scored, scored_rows
+from .selection import margins, sign_of_selection
 from .walking import Scored
 
 # %% ../../nbs/9_detector/24_new_labels.ipynb #e324df5e
@@ -59,13 +59,24 @@ def selection_in(detector: Detector, rows: Rows) -> str | None:
     rows, card = rows[rows.label == 0], detector.card
     if not len(rows):
         return None
-    threshold = np.array(card.thresholds)[rows.group]
-    sign = sign_of_selection(scored(detector, rows).score, threshold, rows.weight, card.set_aside)
+    margin = margins(scored(detector, rows).score, np.array(card.thresholds)[rows.group])
+    sign = sign_of_selection(margin, rows.weight, card.set_aside.fpr, card.set_aside.margins)
     return sign and f"These rows seem to have been selected by the model's own score: {sign}."
 
 
+def _changed_share(detector: Detector, new: Rows) -> list[str]:
+    """A remark if the share of alerts has doubled or halved, which a selection without a cut would also do."""
+    now, before = np.average(scored_rows(detector, new).alert, weights=new.weight), detector.card.set_aside.alert_rate
+    if with_odds_times(before, 1 / 2) < now < with_odds_times(before, 2):
+        return []
+    return [
+        f"The earlier threshold flags {now:.1%} of these rows, against {before:.1%} when it was set. They are taken "
+        "for all the applications of their period. If risky ones were likelier to be included, give their weights."
+    ]
+
+
 def check_new_rows(detector: Detector, later: Later, force: bool) -> None:
-    """Stop if a column of the table is broken, or if the detector has selected its new rows."""
+    """Stop if a column of the table is broken, or if the detector has selected its new rows. It may add a remark."""
     schema, new = later.table.schema, later.table.in_file_order()[~later.known.seen]
     sign = None if schema.accepts("selection") else selection_in(detector, new)
     if not force:
@@ -75,3 +86,4 @@ def check_new_rows(detector: Detector, later: Later, force: bool) -> None:
             f"{sign} Such rows cannot set a threshold or a calibration. Give every application of the period, or a "
             "random sample with its weights. If these are all of them, go on with --accept selection."
         )
+    later.remarks.extend(_changed_share(detector, new))

@@ -19,6 +19,7 @@ from .audit import Rate, effective_size
 from .card import SetAside
 from .evidence import Evidence
 from .forecast import Basis, Forecast, fpr_unsteadiness, widened
+from .selection import Histogram, margins
 from .threshold_rows import ALARMS_IF_FREE, Parting, latest_rows, set_aside
 from .walking import Scored, walk_forward
 from ..evaluation.calibration import Calibration, log_odds
@@ -70,22 +71,22 @@ def set_threshold(
     alert = is_alert(score, np.array(thresholds)[rows.group])
     _refuse_a_silent_model(rows, score, alert, policy)
 
-    count = len(labelled.rows) + len(unlabelled.rows)
+    count, fpr = len(labelled.rows) + len(unlabelled.rows), Rate.of(alert, rows, legitimate)
     unsteadiness = max(fpr_unsteadiness(through_time, policy.budget), earlier.unsteadiness if earlier else 0)
-    facts = {
-        "frauds": labelled.rows.frauds,
-        "cases": effective_size(rows, ~legitimate),
-        "bare_alert_rate": alert[:count].mean(),
-        "unsteadiness": unsteadiness,
-    }
+    margin = margins(score, np.array(thresholds)[rows.group])
+    aside = SetAside(
+        rows=count,
+        frauds=labelled.rows.frauds,
+        cases=effective_size(rows, ~legitimate),
+        fpr=fpr.share,
+        alert_rate=np.average(alert, weights=rows.weight),
+        bare_alert_rate=alert[:count].mean(),  # the unlabelled rows stand a second time after these
+        margins=Histogram.of(margin[legitimate], rows.weight[legitimate]),
+        unsteadiness=unsteadiness,
+    )
     by_period = Profile.of(steady(through_time.score), through_time.rows.weight, through_time.rows.period)
     profile = Profile.of(steady(score), rows.weight, size=effective_size(rows))
-    return Setting(
-        thresholds,
-        widened(Rate.of(alert, rows, legitimate), unsteadiness),
-        SetAside.of(rows, score, alert, count=count, **facts),
-        profile.model_copy(update={"usual": by_period.usual}),
-    )
+    return Setting(thresholds, widened(fpr, unsteadiness), aside, profile.model_copy(update={"usual": by_period.usual}))
 
 
 def measured(
