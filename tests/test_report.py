@@ -62,3 +62,34 @@ def test_the_page_in_a_browser(report, browser, width):
     page.click("nav >> text=Fairness")
     assert 0 <= page.locator("#Fairness").bounding_box()["y"] + 1 < 50
     assert events == [report[0].as_uri()]
+
+
+def text_of(detector, folder, *table):
+    naf.write_report(detector, folder / "report.html", *table)
+    page = (folder / "report.html").read_text()
+    return page + "".join(base64.b64decode(picture).decode() for picture in re.findall(r'base64,([^"]+)', page))
+
+
+@pytest.mark.parametrize("people", [500, 100])
+def test_applicants_who_come_often_are_not_named(tmp_path, people):
+    names = np.array([f"Pat {chr(65 + number % 26)}{chr(97 + number // 26)}son" for number in range(people)])
+    table = loans(3_000).assign(applicant=names[np.random.default_rng(0).integers(people, size=3_000)])
+    page = text_of(naf.train(table, "lightgbm", trees=100, learning_rate=0.2, min_leaf=3), tmp_path)
+    assert "a rare value" in page and "Köln branch" in page and not [name for name in names if name in page]
+
+
+def test_the_summary_counts_new_rows_alone_and_says_what_is_wrong(tmp_path):
+    def summary(table):
+        return re.search('id="Summary"(.*)id="Data"', text_of(detector, tmp_path, table), re.DOTALL)[1]
+
+    table = loans(5_000)
+    detector = naf.train(table[:2_500], "stack", trees=50, epochs=0)
+    new, cumulative = table[2_500:], summary(table)
+    recall = detector.score(new).alert[new.fraud == "yes"].mean()
+    assert (
+        f"later table, it catches {recall:.1%}" in cumulative and "2,500 rows that the model has already" in cumulative
+    )
+    assert "chance" not in cumulative and "over its budget" not in cumulative
+    assert "no better than chance" in summary(new.assign(fraud=new.fraud.sample(frac=1, random_state=0).to_numpy()))
+    assert "over its budget of 5% FPR" in summary(new.assign(amount=1.6 * new.amount))
+    assert "learned from every one of these rows" in summary(table[:2_500])

@@ -8,10 +8,10 @@ import pytest
 
 from naf.cascade.protocol import paper_split
 from naf.common.errors import NafError
-from naf.data.schema import Schema
-from naf.data.split import set_aside, split_rows
+from naf.data.split import split_rows
 from naf.data.table import read_table
 from naf.detector.monitoring import evaluate, update
+from naf.detector.threshold_rows import set_aside
 from naf.detector.training import train
 from naf.experiments.adaptation import stages
 from naf.experiments.development import development_folds
@@ -51,11 +51,11 @@ def test_no_person_is_on_both_sides_of_any_split(how, timed):
     table, person = returning(how)
     rows = read_table(table if timed else table.drop(columns="applied")).rows
     rows.features["person"] = person
-    aside, (stage, _, _) = set_aside(rows, 0), stages(rows)
+    aside, (stage, _, _) = set_aside(rows, 0.05, 0), stages(rows)
     splits = [
         split_rows(rows),
         paper_split(rows),
-        (rows[aside], rows[~aside]),
+        (rows[aside.held], rows[aside.learned]),
         [rows[stage == own] for own in range(timed * 4)],
     ]
     for parts in [*splits, *([rows[mask] for mask in fold] for fold in development_folds(rows))]:
@@ -138,17 +138,16 @@ def test_update_refuses_rows_that_the_model_selected(detector, chosen):
         update(detector, table[detector.score(table).assign(fraud=table.fraud).eval(chosen)])
 
 
-def test_update_asks_whether_a_smooth_excess_of_alerts_is_drift(detector):
+def test_update_says_that_a_smooth_excess_of_alerts_is_taken_for_drift(detector):
     table = later(20_000)
     reviewed = np.random.default_rng(0).random(len(table)) < 0.02 + 2 * detector.probability(table)
-    with pytest.raises(NafError, match="because of their score"):
-        update(detector, table[reviewed])
+    assert "If risky ones were likelier to be included" in str(update(detector, table[reviewed])[1])
 
 
 def test_update_follows_drift_and_accepts_a_weighted_audit(detector):
     table = later(20_000)
     inflated = table.assign(amount=1.5 * table.amount)
-    newer = update(detector, inflated.assign(fraud=table.fraud), Schema(trusted=["fraud"]))[0]
+    newer = update(detector, inflated, accept="few-frauds")[0]
     before, after = (own.score(inflated).alert[table.fraud == "no"].mean() for own in (detector, newer))
     assert before > 0.1 and 0.04 < after < 0.06
 

@@ -30,7 +30,15 @@ def stages_of(study: str, source: str, size: str) -> dict[str, Any]:
 def define(study: str, source: str, size: str) -> None:
     if not re.fullmatch(r"\w[\w.-]*", study) or not Path(source).exists():
         sys.exit("Usage: make study STUDY=name SOURCE=file [SIZE=demo]. A name has letters, digits and hyphens.")
-    if study in ("store", "tables", "sample", "power", "remedies", read_yaml("params.yaml").get("study", "demo")):
+    if study in (
+        "store",
+        "tables",
+        "sample",
+        "power",
+        "remedies",
+        "checks",
+        read_yaml("params.yaml").get("study", "demo"),
+    ):
         sys.exit(f"Error: the name {study!r} is taken by what `make` runs. Choose another.")
     (folder := Path("studies", study)).mkdir(parents=True, exist_ok=True)
     stages = yaml.safe_dump({"stages": stages_of(study, source, size)}, sort_keys=False, width=200)
