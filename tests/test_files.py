@@ -1,18 +1,27 @@
 """Users' files keep their protection, and no copy of their rows is left behind."""
 
+import errno
 import os
+import pickle
+import resource
+import shutil
 import signal
 import stat
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
+from naf.common.errors import NafError
+from naf.common.files import read_whole, recover
 from naf.data.table import read_table
-from naf.detector.saving import save
+from naf.detector.saving import load, save
 from naf.detector.training import train
-from tests.helpers import loans
+from tests.helpers import ROOT, loans
 
 TRAIN, SCORE = "train loans.csv --out model --model logistic", "score model loans.csv --out scores.csv"
 
@@ -72,3 +81,104 @@ naf.cli.main({command.split()})"""
     if stop == signal.SIGKILL:
         naf(*SCORE.split())
     assert list(desk.glob(".naf-*")) == []
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@contextmanager
+def file_size_limit(size):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize("size", [0, 300, 2_500])
+@pytest.mark.parametrize(
+    "command",
+    [
+        TRAIN,
+        SCORE,
+        "score model loans.csv --out scores.parquet",
+        "report model --out report.html",
+        "export trees --out model.onnx",
+    ],
+)
+def test_a_write_that_fails_names_its_place_and_loses_nothing(naf, desk, command, size):
+    shutil.copytree(ROOT / "tests/saved_models/format-1/lightgbm", "trees")
+    arguments = command.split()
+    naf(*arguments)
+    before = contents(desk)
+    with file_size_limit(size):
+        error = naf(*arguments, fails=True)
+    assert error.startswith(f"Error: {arguments[arguments.index('--out') + 1]} could not be written: ")
+    assert ".naf-" not in error and contents(desk) == before and not list(desk.glob(".naf-*"))
+
+
+def test_in_python_a_failed_write_is_nafs_error_and_the_systems():
+    detector = load("model")
+    with pytest.raises(NafError, match="model could not be written: File too large") as caught, file_size_limit(100):
+        save(detector, "model")
+    assert isinstance(caught.value, OSError) and caught.value.errno == errno.EFBIG
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+WRITE_OFTEN = """
+import pathlib, sys
+from naf.common.files import atomic_folder
+for turn in range(60):
+    with atomic_folder(pathlib.Path("shared"), "model") as draft:
+        for name in ("first", "second", f"only-{sys.argv[1]}"):
+            (draft / name).write_text(f"{sys.argv[1]} {turn}")
+"""
+
+
+def test_writers_and_readers_at_once_see_one_whole_folder(desk):
+    folder, environment = desk / "shared", os.environ | {"PYTHONPATH": str(ROOT)}
+
+    def texts():
+        return {(folder / name).read_text() for name in ("first", "second")}
+
+    writers = [subprocess.Popen([sys.executable, "-c", WRITE_OFTEN, name], env=environment) for name in "abc"]
+    while any(writer.poll() is None for writer in writers):
+        recover(folder)
+        if folder.exists():
+            assert len(read_whole(folder, texts)) == 1
+    assert [writer.returncode for writer in writers] == [0, 0, 0]
+    assert len(texts()) == len(list(folder.glob("only-*"))) == 1 and not list(desk.glob(".naf-*"))
+
+
+def test_a_load_between_the_renames_of_a_save_waits_for_it(desk, monkeypatch):
+    detector, rename, loads = load("model"), Path.rename, []
+
+    def rename_and_load(path, target):
+        rename(path, target)
+        if path == desk / "model":
+            loads.append(reader.submit(load, "model"))
+            wait(loads, timeout=0.5)
+
+    monkeypatch.setattr(Path, "rename", rename_and_load)
+    with ThreadPoolExecutor(1) as reader:
+        save(detector, "model")
+    assert loads[0].result().card == detector.card
+
+
+@pytest.mark.parametrize("code", [errno.ENOTSUP, errno.ENOSYS, errno.EINVAL, errno.EPERM])
+def test_a_disk_without_owners_or_permissions(naf, desk, monkeypatch, code):
+    def unsupported(*_, **__):
+        raise OSError(code, os.strerror(code))
+
+    naf(*SCORE.split())
+    (desk / "model/notes").mkdir()
+    (desk / "model/notes/mine.txt").write_text("mine")
+    (desk / "model/link").symlink_to("notes")
+    for call in ("chown", "chmod", "utime"):
+        monkeypatch.setattr(os, call, unsupported)
+    naf(*TRAIN.split())
+    naf(*SCORE.split(), "--reasons", 1)
+    assert (desk / "model/link/mine.txt").read_text() == "mine" and (desk / "model/link").is_symlink()
+    assert "reason_1" in (desk / "scores.csv").read_text()
