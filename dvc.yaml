@@ -2,14 +2,14 @@
 stages:
   export:
     desc: Export the notebooks, so that no later stage can run on stale code.
-    cmd: .venv/bin/nbdev_export
+    cmd: .venv/bin/python nbs/stages/run.py -- .venv/bin/nbdev_export
     deps: [nbs, settings.ini]
     outs:
       - naf: {cache: false, persist: true}
 
   simulate:
     desc: Write the demo's raw file.
-    cmd: .venv/bin/naf simulate --out work/simulated.csv
+    cmd: .venv/bin/python nbs/stages/run.py -- .venv/bin/naf simulate --out work/simulated.csv
     deps: [requirements.lock, naf/cli.py, naf/common, naf/data, naf/detector/output.py, naf/study/settings.py]
     outs: [work/simulated.csv]
 

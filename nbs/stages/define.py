@@ -16,7 +16,7 @@ from naf.common.errors import read_yaml
 
 def stages_of(study: str, source: str, size: str) -> dict[str, Any]:
     text = Path("dvc.yaml").read_text().replace("${study}", study)
-    stages = {name: stage for name, stage in yaml.safe_load(text)["stages"].items() if "run.py" in stage["cmd"]}
+    stages = {name: stage for name, stage in yaml.safe_load(text)["stages"].items() if ".ipynb" in stage["cmd"]}
     source = source.replace("${", "\\${")  # DVC would read that as a variable
     for name, stage in stages.items():
         overrides = [f"study={study}", f"source={source}" if name == "prepare" else f"size={size}"]
