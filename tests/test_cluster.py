@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from naf.models.external import External
 from naf.study import cluster as clusters
 from naf.study.fitting import Outcome, fit_and_score
 from naf.study.lessons import tiny_study
+from naf.study.preparing import save_rows
 from naf.study.running import plan
 from naf.study.runs import Job, Run
 from naf.study.settings import Settings
@@ -133,6 +135,44 @@ def test_another_naf_is_refused(machines, tmp_path, file, addition, message):
     machines.workers(1, PYTHONPATH=str(tmp_path / "other"))
     with pytest.raises(NafError, match=f"cannot take part: {message}"):
         machines.run(jobs_of(fit_and_score, 1))
+
+
+ANOTHER_PYTHON = """
+import os, sys
+import cloudpickle.cloudpickle
+
+def dask_setup(worker):
+    for maker in ("_make_function", "_make_skeleton_class"):
+        setattr(cloudpickle.cloudpickle, maker, lambda *_: os._exit(1))  # as foreign bytecode ends a real one
+    sys.version_info = (3, 99, 0, "final", 0)
+"""
+
+
+@pytest.mark.parametrize("joins_later", [False, True])
+def test_a_worker_of_another_python_is_refused_and_survives(machines, tmp_path, joins_later):
+    def wait_for_the_other(model, rows, seed):
+        time.sleep(1)
+        return Outcome({"seed": np.array([seed])})
+
+    def start_the_other():
+        (tmp_path / "other_python.py").write_text(ANOTHER_PYTHON)
+        return machines.workers(1, DASK_DISTRIBUTED__WORKER__PRELOAD=str([str(tmp_path / "other_python.py")]))[0]
+
+    if joins_later:
+        machines.workers(1)
+        save_rows(STUDY.rows, tmp_path / "rows.parquet")
+        jobs = {Path(str(job.run.seed)): job for job in jobs_of(wait_for_the_other, 60)}
+        with closing(clusters.Cluster(machines.address)) as cluster:
+            outcomes = cluster.outcomes(jobs, tmp_path / "rows.parquet", {})
+            next(outcomes)
+            other = start_the_other()
+            with pytest.raises(NafError, match=r"joined later cannot take part: its Python is 3\.99"):
+                list(outcomes)
+    else:
+        other = start_the_other()
+        with pytest.raises(NafError, match=r"cannot take part: its Python is 3\.99"):
+            machines.run(jobs_of(wait_for_the_other, 1))
+    assert other.poll() is None
 
 
 def test_a_cluster_without_workers_is_an_error(machines, monkeypatch):
