@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 import pytest
 
 os.environ["OMP_NUM_THREADS"] = "1"  # the tests run side by side, one on each core
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads this when it is imported
 
 # Each notebook gets a fresh process, forked from one that has already paid for the slow imports.
 FORKS = multiprocessing.get_context("forkserver")

@@ -28,7 +28,9 @@ class Block(NamedTuple):
 def lines(graph: Graph, numbers: str, knots: Sequence[Array], heights: Sequence[Array], blanks: Array) -> str:
     """(rows, columns) doubles: each column's line through its knots, flat outside them, and `blanks` for NaN."""
     width = max(2, *map(len, knots))
-    x, y = (np.array([np.pad(own, (0, width - len(own)), "edge") for own in part], float) for part in (knots, heights))
+    x, y = (
+        np.array([np.pad(line, (0, width - len(line)), "edge") for line in part], float) for part in (knots, heights)
+    )
     slopes = np.diff(y) / np.where(np.diff(x) > 0, np.diff(x), 1)
     values = graph("Unsqueeze", graph("Cast", numbers, to=DOUBLE), [2])
     within = graph("Min", graph("Max", values, x[:, :-1]), x[:, 1:])
@@ -68,23 +70,23 @@ def flags(graph: Graph, numbers: str | None, flagged: Array) -> str | None:
 def _nodes(tree: int, root: dict[str, Any]) -> list[dict[str, Any]]:
     waiting, nodes = [root], []
     for place, node in enumerate(waiting):
-        own = {"treeids": tree, "nodeids": place, "modes": "LEAF", "value": node.get("leaf_value")}
+        entry = {"treeids": tree, "nodeids": place, "modes": "LEAF", "value": node.get("leaf_value")}
         if "split_feature" in node:
             blank_left = node["default_left"] if node["missing_type"] == "NaN" else node["threshold"] >= 0
-            own |= {"modes": "BRANCH_LEQ", "featureids": node["split_feature"], "values": node["threshold"]}
-            own |= {
+            entry |= {"modes": "BRANCH_LEQ", "featureids": node["split_feature"], "values": node["threshold"]}
+            entry |= {
                 "truenodeids": len(waiting),
                 "falsenodeids": len(waiting) + 1,
                 "missing_value_tracks_true": int(blank_left),
             }
             waiting += [node["left_child"], node["right_child"]]
-        nodes.append(own)
+        nodes.append(entry)
     return nodes
 
 
 def tree_logits(graph: Graph, booster: Any, inputs: str) -> str:
     """(rows,) the raw score of a LightGBM booster."""
-    trees = [_nodes(own["tree_index"], own["tree_structure"]) for own in booster.dump_model()["tree_info"]]
+    trees = [_nodes(tree["tree_index"], tree["tree_structure"]) for tree in booster.dump_model()["tree_info"]]
     whole = ["treeids", "nodeids", "featureids", "truenodeids", "falsenodeids", "missing_value_tracks_true"]
     nodes = pd.DataFrame([node for tree in trees for node in tree], columns=[*whole, "modes", "values", "value"])
     nodes = nodes.fillna(0).astype(dict.fromkeys(whole, int))
@@ -100,7 +102,7 @@ def tree_logits(graph: Graph, booster: Any, inputs: str) -> str:
 # %% ../../nbs/appendix/44_graph_parts.ipynb #3564dbfa
 def network_logits(graph: Graph, network: Forward, inputs: str) -> str:
     """(rows,) the members' mean logit, from (rows, columns) inputs."""
-    weights = {name: own.mT for name, own in network.weights.items()}
+    weights = {name: weight.mT for name, weight in network.weights.items()}
     members, _, _, width = weights["encoders.norm.gain"].shape
 
     def layer(name: str, units: str) -> str:
@@ -111,14 +113,14 @@ def network_logits(graph: Graph, network: Forward, inputs: str) -> str:
     views = graph("LayerNormalization", views, np.ones(width, np.float32), epsilon=1e-5)
     views = graph("Add", graph("Mul", views, weights["encoders.norm.gain"]), weights["encoders.norm.bias"])
 
-    own, other = graph.columns(views, RECEIVERS), graph.columns(views, SENDERS)
-    messages = graph("MatMul", other, network.matrices.mT)
-    gated = graph("Mul", graph("Sigmoid", layer("fusion.gates", graph("Concat", own, other, axis=3))), messages)
+    receivers, senders = graph.columns(views, RECEIVERS), graph.columns(views, SENDERS)
+    messages = graph("MatMul", senders, network.matrices.mT)
+    gated = graph("Mul", graph("Sigmoid", layer("fusion.gates", graph("Concat", receivers, senders, axis=3))), messages)
     fused = graph("Sum", views, graph.columns(gated, [0, 2, 4]), graph.columns(gated, [1, 3, 5]))
     fused = graph("Reshape", graph("Transpose", fused, perm=[0, 2, 1, 3]), [members, -1, 3 * width])
-    terms = graph("Transpose", graph.columns(graph.row_sums(graph("Mul", own, messages)), TERMS), perm=[0, 2, 1])
+    terms = graph("Transpose", graph.columns(graph.row_sums(graph("Mul", receivers, messages)), TERMS), perm=[0, 2, 1])
 
     units = graph("Concat", fused, terms, axis=2)
     for name in HEAD:
         units = graph("LeakyRelu", layer(name, units), alpha=0.01)
-    return graph("Cast", graph("ReduceMean", layer("output", units), axes=[0, 2], keepdims=0), to=DOUBLE)
+    return graph("Cast", graph("ReduceMean", layer("output", units), [0, 2], keepdims=0), to=DOUBLE)

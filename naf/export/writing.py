@@ -6,11 +6,11 @@
 __all__ = ['TOLERANCE', 'graph_of', 'made_up_inputs', 'largest_difference', 'to_onnx']
 
 # %% ../../nbs/9_detector/29_export.ipynb #a0b7fe11
+import unicodedata
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from onnxruntime import InferenceSession
 
 from ..common.errors import NafError
 from ..common.files import atomic_file, path_of
@@ -25,8 +25,8 @@ from ..detector.effects import made_up_rows
 from ..detector.output import check_file_out
 from ..evaluation.calibration import log_odds
 from ..evaluation.policy import MARGIN, is_alert
-from .graph import DOUBLE, PRODUCER, WHOLE, Graph
-from .inputs import Features, input_kinds, input_name, spellings, threshold_of
+from .graph import DOUBLE, PRODUCER, WHOLE, Graph, session_of
+from .inputs import Features, input_kinds, input_name, mistakable_blanks, spellings
 from .models import WRITERS, model_logits
 
 # %% ../../nbs/9_detector/29_export.ipynb #3c0297da
@@ -35,28 +35,45 @@ def graph_of(detector: Detector) -> bytes:
     card, calibration, graph = detector.card, detector.card.calibration, Graph()
     if type(detector.model) not in WRITERS:
         raise NafError(f"{card.model} cannot be exported. Train stack, nafnet-plus, blend or lightgbm.")
-    logits = model_logits(detector.model, Features(graph, card))
+    features = Features(graph, card)
+    logits = model_logits(detector.model, features)
     if calibration.floor:
         raw = graph("Add", graph("Mul", graph("Sigmoid", logits), 1 - 2 * calibration.floor), calibration.floor)
         logits = graph("Log", graph("Div", raw, graph("Sub", 1.0, raw)))
     logits = graph("Clip", logits, *log_odds(np.array([0, 1])))
     score = graph("Sigmoid", graph("Add", graph("Mul", logits, calibration.slope), calibration.intercept))
-    alert = graph("Cast", graph("Greater", score, graph("Mul", threshold_of(graph, card), MARGIN)), to=WHOLE)
+    alert = graph("Cast", graph("Greater", score, graph("Mul", features.threshold(), MARGIN)), to=WHOLE)
     model = graph.model(score=(score, DOUBLE), alert=(alert, WHOLE))
     model.doc_string = detector.summary()
     return bytes(model.SerializeToString())
 
 # %% ../../nbs/9_detector/29_export.ipynb #e5c682ba
+def _untidy(text: str, random: np.random.Generator) -> str:
+    """`text` in mixed case, with its accents split off, stray spaces, and perhaps a full stop or zeros."""
+    if not unicodedata.is_normalized("NFKC", text):
+        return text  # the graph may refuse another spelling of a compatibility character
+    if text.isdigit():
+        text = f"0{text}.00"
+    mixed = "".join(letter.upper() if random.random() < 0.5 else letter for letter in text)
+    spaced = unicodedata.normalize("NFD", mixed).replace(" ", " \N{NO-BREAK SPACE}")
+    return f"\t{spaced}{random.choice(['', '.'])} "
+
+
+def _made_up_text(name: str, usual: pd.Series, card: Card, random: np.random.Generator) -> Array:
+    count, refused = len(usual), mistakable_blanks(name, card)
+    listed = [text for text in spellings(name, card.categories[name][:count], card) if text not in refused]
+    odd = random.choice(np.array([*listed, "never seen", "-7"], object), count)
+    is_odd = random.random(count) < (1 if name not in card.grids else 0.5 / len(card.categories))
+    texts = np.where(is_odd, odd, usual.astype("str").fillna("").to_numpy(object))
+    return np.array([_untidy(text, random) if random.random() < 0.3 else text for text in texts], object)
+
+
 def _made_up_column(name: str, kind: str, usual: pd.Series, card: Card, random: np.random.Generator) -> Array:
     group, count = card.table.group, len(usual)
     if kind == "yes or no":
-        return random.choice(["yes", "No", "TRUE", "false", ""], count).astype(object)
+        return random.choice(["yes", "No", "TRUE", "false", "", " yEs ", "no\t", " "], count).astype(object)
     if kind == "text":
-        odd = [*spellings(name, card.categories[name][:2_000], card), "never seen"]
-        is_odd = random.random(count) < (1 if name not in card.grids else 0.5 / len(card.categories))
-        return np.where(
-            is_odd, random.choice(np.array(odd, object), count), usual.astype("str").fillna("").to_numpy(object)
-        )
+        return _made_up_text(name, usual, card, random)
     numbers = usual.to_numpy(float)
     if group and name == group.column and name not in card.grids:
         numbers = (group.at_least or 0) + random.integers(-2, 3, count)
@@ -92,7 +109,7 @@ def largest_difference(detector: Detector, content: bytes) -> float:
     group = group_of(group_values(cells, schema, card.categories), schema, card.categories) if by_group else -1
     threshold = np.array(card.thresholds)[group]
 
-    score, alert = InferenceSession(content).run(None, {input_name(name): own for name, own in inputs.items()})
+    score, alert = session_of(content).run(None, {input_name(name): column for name, column in inputs.items()})
     difference = float(np.abs(score - expected).max())
     others = (alert != is_alert(expected, threshold)) & ~np.isclose(expected, threshold * MARGIN, rtol=5e-6, atol=0)
     if not difference <= TOLERANCE or others.any():
