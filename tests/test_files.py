@@ -120,6 +120,7 @@ def test_a_write_that_fails_names_its_place_and_loses_nothing(naf, desk, command
 
 
 def test_in_python_a_failed_write_is_nafs_error_and_the_systems():
+    pytest.importorskip("distributed")  # it changes how errors are pickled
     detector = load("model")
     with pytest.raises(NafError, match="model could not be written: File too large") as caught, file_size_limit(100):
         save(detector, "model")

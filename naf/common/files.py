@@ -55,8 +55,14 @@ def check_writable(path: Path) -> None:
             raise NafError(f"{place} is write-protected. Choose another place, or allow writing with chmod.")
 
 # %% ../../nbs/appendix/03_files.ipynb #893204d8
-class WriteError(NafError, OSError):
+class WriteError(OSError, NafError):
     """A write that the system refused."""
+
+    def __init__(self, message: str) -> None:
+        NafError.__init__(self, message)
+
+    def __str__(self) -> str:
+        return NafError.__str__(self)
 
 
 @contextmanager
