@@ -1,9 +1,12 @@
 """The package works from a wheel and from a git URL, outside the checkout and without its tools."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -13,6 +16,21 @@ from naf.study.catalog import MODELS
 from tests.helpers import ROOT, loans, metrics_in, run
 
 pytestmark = pytest.mark.slow
+
+
+USERS_MARK = "# the user's own build\n"
+
+
+def give_it_an_xgboost(site_packages):
+    """Install our CPU build under the name `xgboost`, as a user's own, which saves downloading CUDA libraries."""
+    ours = Path(find_spec("xgboost").origin).parent.parent
+    for folder in ours.glob("xgboost*"):
+        shutil.copytree(folder, site_packages / folder.name.replace("xgboost_cpu-", "xgboost-"))
+    (about,) = site_packages.glob("xgboost-*.dist-info/METADATA")
+    about.write_text(re.sub(r"(?m)^Name: .*", "Name: xgboost", about.read_text()))
+    with (marked := site_packages / "xgboost/__init__.py").open("a") as source:
+        source.write(USERS_MARK)
+    return marked
 
 
 def test_a_clean_environment(tmp_path, monkeypatch):
@@ -26,11 +44,14 @@ def test_a_clean_environment(tmp_path, monkeypatch):
     for file in set(jobs[(jobs.experiment == "comparison") | ~jobs.experiment.duplicated()].file):
         (tmp_path / "store" / file).unlink()  # so every model, and a fit of each experiment, runs in the clean install
 
+    xgboost = give_it_an_xgboost(next(tmp_path.glob("env/lib/*/site-packages")))
+
     def install(source):
         """Install `source`, and return the files of its package."""
         run(pip, "uninstall", "--yes", "naf")
         run(pip, "install", "--no-compile", "--constraint", ROOT / "requirements.lock", source)
         assert not {"nbdev", "dvc", "papermill", "jupyterlab"} & set(run(pip, "list").split())
+        assert "xgboost-cpu" not in run(pip, "list") and xgboost.read_text().endswith(USERS_MARK)
         (package,) = tmp_path.glob("env/lib/*/site-packages/naf")
         files = (file for file in package.rglob("*") if file.is_file() and file.suffix != ".pyc")
         return {file: file.read_bytes() for file in files}
@@ -51,7 +72,9 @@ def test_a_clean_environment(tmp_path, monkeypatch):
     assert len(pd.read_csv(desk / "scores.csv")) == 600
     refused = subprocess.run([naf, "export", "model", "--out", "model.onnx"], cwd=desk, capture_output=True, text=True)
     assert refused.stderr.endswith("pip install '.[onnx]'\n") and refused.stderr.count("\n") == 1
-    without_the_extra = {name: own for name, own in metrics_in(ROOT / "reports/demo").items() if not MODELS[name].needs}
+    without_the_extra = {
+        name: figures for name, figures in metrics_in(ROOT / "reports/demo").items() if not MODELS[name].needs
+    }
     assert metrics_in(desk / "report") == without_the_extra
 
 

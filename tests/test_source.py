@@ -43,6 +43,13 @@ def test_the_lock_installs_on_the_first_python_3_11():
     assert len(needs) > 100 and [name for name in needs if "3.11.0" not in needs[name]] == []
 
 
+def test_installing_leaves_a_users_xgboost_alone_and_make_has_the_cpu_build():
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert [name for name in needed if "xgboost" in name] == ["xgboost>=3.0"]
+    (locked,) = re.findall(r"^xgboost-cpu==([\d.]+)", (ROOT / "requirements.lock").read_text(), re.MULTILINE)
+    assert f"xgboost=={locked}" in (ROOT / "constraints.txt").read_text().splitlines()
+
+
 def test_cleaning_changes_no_notebook(tmp_path):
     shutil.copytree(ROOT / "nbs", tmp_path / "nbs")
     shutil.copy(ROOT / "settings.ini", tmp_path)
