@@ -26,11 +26,11 @@ def test_every_row_is_learned_from_and_sets_the_threshold():
     table = loans(1_200).drop(columns="applied")
     detector = train(read_table(table), **QUICK)
     assert detector.card.model == "stack" and detector.card.set_aside.rows == 1_200
-    assert "The model learned from 1,200 of these rows" in str(evaluate(detector, table))
+    assert "The model learned from every one of these rows" in str(evaluate(detector, table))
 
 
 def test_the_latest_rows_set_the_threshold():
-    table = loans(4_000)
+    table = loans(12_000)
     late = table.applied >= "2025-04"
     table["fraud"] = table.fraud.mask(late & (table.index % 8 == 0), "yes")
     detector = train(read_table(table), **QUICK)
@@ -47,8 +47,8 @@ def test_the_budget_is_spent_where_the_signal_is_weak():
 
 def test_luck_that_all_folds_share_is_not_taken_for_skill():
     tables = (read_table(weak(1_000, seed, signal=0)) for seed in range(12))
-    assert not any(train(table, **QUICK).card.set_aside.better_than_chance for table in tables)
-    assert train(read_table(weak(1_000, 0, signal=1.2)), **QUICK).card.set_aside.better_than_chance
+    assert all(train(table, **QUICK).card.forecast.skill in ("none", "unclear") for table in tables)
+    assert train(read_table(weak(1_000, 0, signal=1.2)), **QUICK).card.forecast.skill == "shown"
 
 
 def test_the_stated_recall_is_that_of_new_customers():
@@ -56,7 +56,7 @@ def test_the_stated_recall_is_that_of_new_customers():
     table = pd.concat([people.assign(x7=people.x7 + visit) for visit in range(4)], ignore_index=True)
     detector, new = train(read_table(table), trees=150, epochs=0), weak(20_000, 1, signal=0.8)
     realised = detector.score(new.assign(x7=new.x7 + new.index % 4)).alert[new.fraud].mean()
-    assert detector.card.set_aside.recall == pytest.approx(realised, abs=0.12)
+    assert detector.card.forecast.recall.share == pytest.approx(realised, abs=0.12)
 
 
 def with_dates(rows, seed, start="2025-01-01"):

@@ -90,7 +90,12 @@ def test_a_table_stays_as_it_was_read(detector, tmp_path):
         (lambda own: naf.train(OLD, label="outcome", seed="one"), "seed must be a whole number"),
         (lambda own: naf.train(OLD, GaussianNB, label="outcome"), "with its brackets"),
         (lambda own: naf.train(OLD, LinearRegression(), label="outcome"), "classifier"),
-        (lambda own: naf.train(OLD, KNeighborsClassifier(), label="outcome"), "saveable=False"),
+        (
+            lambda own: naf.train(
+                OLD, KNeighborsClassifier(weights=lambda distance: 1 / (1 + distance)), label="outcome"
+            ),
+            "saveable=False",
+        ),
         (lambda own: naf.train(OLD, "svm", fairness="reweighting", schema=SCHEMA), "Use fairness='thresholds'"),
         (lambda own: naf.compare(OLD, [], SCHEMA), "at least one model"),
         (lambda own: naf.evaluate(NEW, own), "Expected a detector"),

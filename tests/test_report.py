@@ -41,7 +41,9 @@ def test_the_page_holds_the_figures_and_no_row(report):
 def test_without_a_later_table_the_figures_are_trainings(report, tmp_path):
     naf.save(report[1], tmp_path / "model")
     naf.write_report(naf.load(tmp_path / "model"), page := tmp_path / "report.html")
-    assert f"<td>{report[1].card.set_aside.recall:.3f} (" in page.read_text() and page.read_text().count("<img") == 4
+    assert (
+        f"<td>{report[1].card.forecast.recall.share:.3f} (" in page.read_text() and page.read_text().count("<img") == 4
+    )
     naf.write_report(naf.load(ROOT / "tests/saved_models/format-1/logistic"), page)
     assert "kept no record" in page.read_text() and "Not measured" in page.read_text()
     naf.write_report(report[1], page, foreign(500, 1).assign(fraud=np.nan))

@@ -42,8 +42,8 @@ def test_committed_models_still_load(folder, tmp_path):
 
 def test_a_model_in_format_1_knows_its_rows_and_can_be_updated():
     detector = load(FORMAT_1 / "nafnet-plus")
-    assert "The model learned from 375 of these rows" in str(evaluate(detector, loans(500)))
-    assert "flatter" not in str(evaluate(detector, loans(500, seed=1)))
+    assert "375 rows that the model has already learned from" in str(evaluate(detector, loans(500)))
+    assert "already learned" not in str(evaluate(detector, loans(500, seed=1)))
     assert update(detector, loans(900, seed=1))[0].card.thresholds != detector.card.thresholds
     with pytest.raises(NafError, match="'amount' seems to be in another unit"):
         detector.score(loans(100).assign(amount=lambda rows: 100 * rows.amount))
@@ -56,7 +56,7 @@ def test_a_category_of_format_1_does_not_become_a_blank():
 
 
 @pytest.mark.parametrize("name", ["blend", "xgboost", "cascade", "nafnet", "splines"])
-def test_format_2_is_plain_data(tmp_path, name):
+def test_a_saved_model_is_plain_data(tmp_path, name):
     save(load(FORMAT_1 / name), tmp_path / "model")
     with zipfile.ZipFile(tmp_path / "model" / "fitted.zip") as archive:
         assert {file.rpartition(".")[2] for file in archive.namelist()} <= {"json", "npy", "txt"}

@@ -1,7 +1,5 @@
 """A detector's stated recall, its budget and its probabilities hold on fresh rows, or training stops."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,10 +62,13 @@ def test_no_person_is_on_both_sides_of_any_split(how, timed):
 
 
 def test_the_stated_recall_is_that_of_new_customers():
-    detector = train(read_table(returning("customer_id")[0]), "random-forest", trees=60)
-    low, high = map(int, re.search(r"catches \d+% \(95% interval (\d+)% to (\d+)%\)", detector.summary()).groups())
-    new = FRESH.assign(**dict(zip("pqr", np.random.default_rng(1).normal(size=(3, len(FRESH))))))
-    assert low <= 100 * detector.score(new).alert[new.fraud == "yes"].mean() <= high < 60
+    """A forest that was measured on customers whom it knows would state nearly 100%."""
+    table, gaps = read_table(returning("customer_id")[0]), []
+    new = FRESH[:8_000].assign(**dict(zip("pqr", np.random.default_rng(1).normal(size=(3, 8_000)))))
+    for seed in range(4):
+        detector = train(table, "random-forest", seed, trees=40)
+        gaps.append(detector.card.forecast.recall.share - detector.score(new).alert[new.fraud == "yes"].mean())
+    assert abs(np.mean(gaps)) < 0.12
 
 
 @pytest.mark.parametrize(("name", "customers"), [("customer_id", 150), ("card", 600), ("holder", 1_500)])

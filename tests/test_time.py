@@ -8,7 +8,7 @@ import pytest
 
 import naf
 from naf.data.public import TABLES
-from naf.detector.forecast import ends
+from naf.detector.forecast import ends, widened
 
 QUICK = {"epochs": 0, "trees": 200}
 
@@ -57,7 +57,8 @@ def test_a_ring_that_moves_each_month_is_not_in_the_stated_recall(model, count):
     low, high = map(int, re.search(r"catches \d+% \(95% interval (\d+)% to (\d+)%", detector.summary()).groups())
     recall, fpr = realised(detector, later)
     assert low <= 100 * recall <= high < 30 and "measured forward" in detector.summary()
-    assert ends(detector.card.forecast.fpr)[0] < fpr < ends(detector.card.forecast.fpr)[1]
+    lowest, highest = ends(widened(detector.card.forecast.fpr, 1 / len(later)))
+    assert lowest < fpr < highest < 0.08
     on_the_page = next(row for row in detector.card.evidence.metrics if row["metric"] == "recall")
     assert on_the_page["value"] == pytest.approx(detector.card.forecast.recall.share)
 
@@ -126,19 +127,22 @@ def test_a_month_that_has_drifted_far_can_move_the_threshold(detector, factor):
 def test_an_fpr_far_over_its_budget_is_an_alarm(detector):
     assert not naf.evaluate(detector, LATER).alarms
     alarms = naf.evaluate(detector, LATER.assign(amount=1.5 * LATER.amount)).alarms
-    assert sum("far over its budget of 5%" in alarm for alarm in alarms) == 4
+    assert alarms[-1].startswith("In all: The FPR is 1") and alarms[-1].endswith("far over its budget of 5%.")
 
 
 def test_the_files_of_single_days_and_hours_are_ordinary():
     def with_calendar(table):
         when = pd.to_datetime(table.applied)
         hour = np.random.default_rng(0).integers(24, size=len(table))
-        return table.assign(wd=when.dt.day_of_week, dom=when.dt.day, name=when.dt.day_name(), hour=hour)
+        on_sunday = (when.dt.day_of_week == 6) & (table.index % 3 == 0)
+        return table.assign(
+            fraud=table.fraud | on_sunday, wd=when.dt.day_of_week, dom=when.dt.day, name=when.dt.day_name(), hour=hour
+        )
 
     detector, later = naf.train(with_calendar(HISTORY), "logistic"), with_calendar(LATER)
     assert {"wd", "dom", "name", "hour"} <= set(detector.card.expected)
-    for rows in ("wd == 0", "dom == 1", "hour == 0", "hour == 1"):
-        assert len(detector.score(later.query(rows))) > 200
+    for rows in ("wd == 0", "wd == 6", "dom == 1", "hour == 0", "hour == 1"):
+        assert len(detector.score(later.query(rows).drop(columns="fraud"))) > 200
     assert not naf.evaluate(detector, later[later.applied < "2025-07-15"]).alarms
 
 

@@ -9,7 +9,7 @@ __all__ = ['later_schema', 'group_to_watch', 'new_watch', 'Detector', 'require_d
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -225,7 +225,7 @@ def score_chunks(
         yield scores
     if not force:
         watch.refuse_faults(given)
-    if fault := alert_rate_fault(alerts, judged, card, watch):
+    if fault := alert_rate_fault(alerts, judged, card, watch.sample, partial(calibrated, detector.model, card)):
         if not (force or given.accepts("alert-rate")):
             raise NafError(f"{fault} {WAYS_ON}")
         watch.warnings.append(fault)

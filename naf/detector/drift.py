@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.stats import fisher_exact
 
 from ..common.display import short
-from ..data.rows import Array, Rows
+from ..data.rows import Rows
 from .audit import Rate, effective_size
 from .card import Card
 from .detector import new_watch
@@ -42,7 +42,24 @@ def _is_alarming(psi: float, profile: Profile, size: float, max_psi: float) -> b
     return psi > max(max_psi, profile.by_chance(size) + 1.5 * profile.usual)
 
 
-def _one_period(card: Card, rows: Rows, score: Array, alert: Array, max_psi: float) -> dict[str, Any]:
+def _of_the_score(card: Card, rows: Rows, scored: pd.DataFrame, max_psi: float) -> tuple[float, dict[str, str]]:
+    """The score's PSI, and the alarms of the score and of the alerts."""
+    before, profile, size = card.set_aside, card.score_profile, effective_size(rows)
+    psi, alarms = np.nan, {}
+    if profile:
+        psi = profile.stability_index(steady(scored.score.to_numpy()), rows.weight, size)
+        if _is_alarming(psi, profile, size, max_psi):
+            alarms["score"] = f"The score has drifted (PSI {psi:.2f})."
+    rate = Rate(np.average(scored.alert, weights=rows.weight), size)
+    usual = Rate(before.alert_rate, profile.size if profile else before.rows)
+    if odds_have_changed(rate, widened(usual, before.unsteadiness)):
+        alarms["alerts"] = (
+            f"{rate.share:.1%} of the rows are alerts, against {usual.share:.1%} when the threshold was set."
+        )
+    return psi, alarms
+
+
+def _one_period(card: Card, rows: Rows, scored: pd.DataFrame, ordinary: pd.DataFrame, max_psi: float) -> dict[str, Any]:
     """A period's figures, each feature's PSI, the features that have drifted, and the alarms."""
     (watch := new_watch(card)).marks(rows.features)
     alarms, size = list(watch.faults().values()), effective_size(rows)
@@ -56,17 +73,15 @@ def _one_period(card: Card, rows: Rows, score: Array, alert: Array, max_psi: flo
         if _is_alarming(psi[name], profile, size, max_psi):
             alarms.append(f"Column {name!r} has drifted (PSI {psi[name]:.2f}).")
 
-    before, score_psi = card.set_aside, np.nan
-    if card.score_profile:
-        score_psi = card.score_profile.stability_index(steady(score), rows.weight, size)
-        if _is_alarming(score_psi, card.score_profile, size, max_psi):
-            alarms.append(f"The score has drifted (PSI {score_psi:.2f}).")
-    rate = Rate(np.average(alert, weights=rows.weight), size)
-    usual = Rate(before.alert_rate, card.score_profile.size if card.score_profile else before.rows)
-    if odds_have_changed(rate, widened(usual, before.unsteadiness)):
-        alarms.append(f"{rate.share:.1%} of the rows are alerts, against {usual.share:.1%} when the threshold was set.")
-    figures = {"rows": len(rows), "alerts": alert.sum(), "alert_rate": rate.share}
-    figures |= {"mean_score": np.average(score, weights=rows.weight), "score_psi": score_psi}
+    score_psi, of_the_score = _of_the_score(card, rows, scored, max_psi)
+    on_any_day = _of_the_score(card, rows, ordinary, max_psi)[1] if of_the_score else {}
+    alarms += [alarm for kind, alarm in of_the_score.items() if kind in on_any_day]
+    figures = {
+        "rows": len(rows),
+        "alerts": scored.alert.sum(),
+        "alert_rate": np.average(scored.alert, weights=rows.weight),
+    }
+    figures |= {"mean_score": np.average(scored.score, weights=rows.weight), "score_psi": score_psi}
     return {"figures": figures, "psi": psi, "drifted": drifted, "alarms": alarms}
 
 # %% ../../nbs/9_detector/21_drift.ipynb #27cc64c5
@@ -80,15 +95,27 @@ class Drift:
     alarms: list[str]
 
     @classmethod
-    def of(cls, card: Card, rows: Rows, names: list[str], score: Array, alert: Array, max_psi: float = MAX_PSI) -> Self:
-        """`names` are the periods' names."""
+    def of(
+        cls,
+        card: Card,
+        rows: Rows,
+        names: list[str],
+        scored: pd.DataFrame,
+        ordinary: pd.DataFrame,
+        max_psi: float = MAX_PSI,
+    ) -> Self:
+        """`names` are the periods'. `scored` has each row's score and alert, and `ordinary` those on any day."""
         masks = {names[period]: rows.period == period for period in np.unique(rows.period)}
         masks["all"] = np.ones(len(rows), bool)
-        found = {name: _one_period(card, rows[own], score[own], alert[own], max_psi) for name, own in masks.items()}
-        psi = pd.DataFrame({name: own["psi"] for name, own in found.items()})
-        drifted = pd.DataFrame({name: psi.index.isin(own["drifted"]) for name, own in found.items()}, psi.index)
-        alarms = [f"In {name}: {alarm}" for name, own in found.items() if name != "all" for alarm in own["alarms"]]
-        periods = pd.DataFrame([own["figures"] for own in found.values()], list(found))
+        found = {
+            name: _one_period(card, rows[mask], scored[mask], ordinary[mask], max_psi) for name, mask in masks.items()
+        }
+        psi = pd.DataFrame({name: period["psi"] for name, period in found.items()})
+        drifted = pd.DataFrame({name: psi.index.isin(period["drifted"]) for name, period in found.items()}, psi.index)
+        alarms = [
+            f"In {name}: {alarm}" for name, period in found.items() if name != "all" for alarm in period["alarms"]
+        ]
+        periods = pd.DataFrame([period["figures"] for period in found.values()], list(found))
         return cls(periods, psi, drifted, alarms or found["all"]["alarms"])
 
     def worst(self) -> pd.Series:

@@ -29,7 +29,7 @@ from .drift import BY_CHANCE, MAX_PSI, Drift, odds_have_changed
 from .evidence import Evidence
 from .flood import with_odds_times
 from .forecast import skill_of
-from .later_tables import LEFT_OUT, Later, read_later, scored_rows
+from .later_tables import LEFT_OUT, Later, read_later, scored_both_ways, scored_rows
 from .new_labels import selection_in
 from .updating import fine_tuned
 from .walking import Scored
@@ -50,15 +50,24 @@ def _doubts(detector: Detector, later: Later) -> list[str]:
     return doubts
 
 
-def _alarms_from_labels(card: Card, rows: Rows, alert: Array) -> Iterator[str]:
-    before = card.forecast.recall
+def _from_labels(card: Card, rows: Rows, alert: Array) -> dict[str, str]:
+    before, alarms = card.forecast.recall, {}
     recall, fpr = (Rate.of(alert, rows, rows.label == label) for label in (1, 0))
     if recall.share < before.share and odds_have_changed(recall, before):
-        yield f"{recall.share:.0%} of the frauds are caught, against a forecast of {before.share:.0%}."
+        alarms["recall"] = f"{recall.share:.0%} of the frauds are caught, against a forecast of {before.share:.0%}."
     if card.policy.fpr and rows.legitimate:
         false_alarms, limit = round(fpr.share * fpr.size), with_odds_times(card.policy.fpr, OVER_BUDGET)
         if binom.sf(false_alarms - 1, round(fpr.size), limit) < BY_CHANCE:
-            yield f"The FPR is {fpr.share:.1%}, far over its budget of {100 * card.policy.fpr:g}%."
+            alarms["fpr"] = f"The FPR is {fpr.share:.1%}, far over its budget of {100 * card.policy.fpr:g}%."
+    return alarms
+
+
+def _alarms_from_labels(card: Card, table: Table, alert: Array, on_any_day: Array) -> Iterator[str]:
+    """The alarms of each period and of all, that the labelled rows would also raise on ordinary days."""
+    masks = {name: table.rows.period == period for period, name in table.period_names.items()}
+    for name, mask in (masks | {"all": np.ones(len(alert), bool)}).items():
+        alarms, confirmed = (_from_labels(card, table.rows[mask], alerts[mask]) for alerts in (alert, on_any_day))
+        yield from (f"In {name}: {alarm}" for kind, alarm in alarms.items() if kind in confirmed)
 
 # %% ../../nbs/9_detector/22_monitoring.ipynb #0cf7be4d
 SET_THE_THRESHOLD = "This table set the threshold, so it is no test of the budget."
@@ -95,12 +104,7 @@ def _with_labels(
         remarks.append(f"fpr_ratio is the others' FPR over that of '{group}'; 1 is parity.")
     if len(rows) < len(table.part):
         remarks.append(f"Of all rows, labelled or not, {found.drift.periods.alert_rate['all']:.1%} are alerts.")
-    alarms = found.alarms + [
-        f"In {period}: {alarm}"
-        for period, part in ({} if name else parts).items()
-        for alarm in _alarms_from_labels(detector.card, rows[part.index], part.alert.to_numpy())
-    ]
-    return replace(found, metrics=metrics, remarks=[*remarks, *found.remarks, *_doubts(detector, later)], alarms=alarms)
+    return replace(found, metrics=metrics, remarks=[*remarks, *found.remarks, *_doubts(detector, later)])
 
 
 def _bias(table: Table) -> str | None:
@@ -120,9 +124,9 @@ def evaluate(
     everyone, attributes, labelled = table.in_file_order(), attributes_of(table), table.part == 0
     if absent := [name for name in audited_columns(card.table) if column_key(name) not in map(column_key, attributes)]:
         remarks.append(f"Not audited, since the table lacks it: {listing(absent)}.")
-    scored = scored_rows(detector, everyone)
+    scored, ordinary = scored_both_ways(detector, everyone)
     score, alert = scored.score.to_numpy(), scored.alert.to_numpy()
-    drift = Drift.of(card, everyone, table.whole_time.names, score, alert, max_psi)
+    drift = Drift.of(card, everyone, table.whole_time.names, scored, ordinary, max_psi)
     if later.known.seen.all():
         why = "The model learned from every one of these rows, so they test nothing. Give it later applications."
         return Assessment(pd.DataFrame(), replace(drift, alarms=[]), [why], [], None, Step.of("evaluated", table))
@@ -132,6 +136,9 @@ def evaluate(
     if not len(table.rows):
         why = "No label is in yet" if table.schema.label else f"There is no column {card.table.label!r} with labels"
         return replace(found, remarks=[f"{why}, so this is drift alone.", *remarks])
+    if is_fair_draw:
+        from_labels = _alarms_from_labels(card, table, alert[labelled], ordinary.alert.to_numpy()[labelled])
+        found = replace(found, alarms=[*found.alarms, *from_labels])
     if is_fair_draw and table.rows.frauds and table.rows.legitimate:
         evidence = Evidence.of(table.rows, score[labelled], card.policy, card.thresholds, attributes[labelled])
         found = replace(found, evidence=evidence, skill=skill_of(Scored(table.rows, score[labelled])))
@@ -152,8 +159,7 @@ def _compared(versions: dict[str, Detector], later: Later, learned: Rows, held: 
         for name, version in versions.items()
     }
     new = table.rows[~known.learned[table.part == 0]]
-    scored = scored_rows(old, new)
-    drift = Drift.of(old.card, new, list(table.period_names.values()), scored.score.to_numpy(), scored.alert.to_numpy())
+    drift = Drift.of(old.card, new, list(table.period_names.values()), *scored_both_ways(old, new))
     remarks += [*later.remarks, "The new rows, under the earlier model:"]
     return Assessment(pd.DataFrame(metrics).T, drift, remarks, drift.alarms)
 

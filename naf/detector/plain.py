@@ -94,6 +94,7 @@ def booster_from(library: str, content: bytes) -> Any:
 # %% ../../nbs/appendix/32_plain.ipynb #491cc0eb
 PARTS = [
     *("collections.OrderedDict", "collections.defaultdict", "numpy.dtype", "builtins.object"),
+    "scipy._lib.array_api_compat.numpy._aliases.asarray",  # in a spline
     *("lightgbm.basic.Booster", "lightgbm.sklearn.LGBMClassifier"),
     *("xgboost.core.Booster", "xgboost.sklearn.XGBClassifier"),
 ]

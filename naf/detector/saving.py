@@ -17,7 +17,7 @@ import pandas as pd
 
 from .. import __version__
 from ..common.errors import NafError, validated
-from ..common.files import atomic_folder, path_of, recover, sha256
+from ..common.files import atomic_folder, path_of, read_whole, sha256
 from .card import Card
 from .detector import Detector, require_detector
 from .format_1 import migrated
@@ -83,7 +83,11 @@ def _read(folder: Path, device: str) -> Detector:
 
 def load(folder: str | Path, device: str = "auto") -> Detector:
     """The detector in `folder`, with its network on `device`. Refuses one that is damaged, newer or not plain data."""
-    recover(folder := path_of(folder))
+    path = path_of(folder)
+    return read_whole(path, lambda: _load(path, device))
+
+
+def _load(folder: Path, device: str) -> Detector:
     if not (folder / "model.json").is_file():
         raise NafError(f"{folder} is not a saved model: it has no model.json.")
     try:
