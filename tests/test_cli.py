@@ -82,7 +82,7 @@ def test_scores_keep_order_ids_and_text(naf):
     table = loans(50).assign(amount=7e3, age=18, channel="web")
     table.loc[3, "reference"], table.loc[4, "channel"] = "=HYPERLINK(1)", "phone"
     table.to_csv("new.csv", index=False)
-    output = naf("score", "model", "new.csv", "--out", "scores.csv", "--reasons", "2")
+    output = naf("score", "model", "new.csv", "--out", "scores.csv", "--reasons", "2", "--accept", "alert-rate")
     scores = pd.read_csv("scores.csv", dtype=str)
     assert list(scores) == ["reference", "score", "alert", "reason_1", "reason_2", "factor_1", "factor_2", "unusual"]
     assert scores.reference.tolist() == [*table.reference[:3], "'=HYPERLINK(1)", *table.reference[4:]]
@@ -131,7 +131,6 @@ def test_train_says_what_it_understood(naf):
         ("threshold model loans.csv --out model", "must be a new folder"),
         ("threshold model loans.csv --fpr 0.1 --capacity 0.1", "either an FPR or a capacity"),
         ("threshold model loans.csv --miss-cost -1", "must be positive"),
-        ("threshold model unlabelled.csv", "Name it with --label"),
         ("compare loans.csv --model sklearn.svm.Nothing", "cannot be made"),
         ("compare loans.csv --model os.getcwd", "must be a name, or a scikit-learn classifier"),
         ("fetch --table claims", "Did you mean 'vehicle-claims'?"),

@@ -87,7 +87,7 @@ def test_an_export_agrees_before_and_after_an_update(table, later, tmp_path, mod
 
 def test_every_member_of_the_stack(table, later, tmp_path, monkeypatch):
     monkeypatch.setattr("naf.stack.model.LEAST_WEIGHT", 0)
-    monkeypatch.setattr("naf.stack.model.stacking_weights", lambda logits, _: (np.full(4, 0.25), 0.1))
+    monkeypatch.setattr("naf.stack.model.stacking_weights", lambda logits, *_: (np.full(logits.shape[1], 0.25), 0.1))
     detector = naf.train(table, trees=15, epochs=1)
     assert len(detector.model.weights_) == 4 and detector.model.rare_.codes and detector.model.contrasts_.pairs.size
     assert_agrees(detector, later, tmp_path / "model.onnx")
@@ -123,7 +123,7 @@ def test_a_model_in_format_1(later, tmp_path, model):
 
 def test_trainings_own_spellings_and_codes(tmp_path):
     table, schema = awkward(1_200), {"missing": {"opened": ["01/01/1900"], "used": ["999%"]}}
-    used = (table.amount.rank(pct=True) * 100).round().mask(table.fraud.eq("yes") & (table.index % 3 == 0), 999)
+    used = (table.amount.rank(pct=True) * 100).round().mask(table.fraud.eq("yes") & (table.index % 5 == 0), 999)
     table = table.assign(channel=table.channel.str.ljust(12).mask(table.index % 4 == 0, "wEb"), used=used / 100)
     written = table.assign(used=used.map("{:.0f}%".format), opened=pd.to_datetime(table.opened).dt.strftime("%d/%m/%Y"))
     detector = naf.train(written, "nafnet-plus", schema=schema, epochs=0)

@@ -50,3 +50,9 @@ def test_what_is_not_measured_is_said():
     assert ["set the threshold, so" in str(naf.evaluate(own, later)) for own in (detector, moved)] == [False, True]
     with pytest.raises(naf.NafError, match="'unknown' is not a number"):
         naf.evaluate(detector, later.assign(years=pd.Series(["unknown", *map(str, range(899))])), audit="years")
+
+
+def test_a_column_that_the_table_is_sorted_by_still_raises_alarms():
+    table = loans(3_000).assign(applied=lambda rows: rows.applied.str[:7]).sort_values(["applied", "channel"])
+    alarms = naf.evaluate(naf.train(table, "logistic"), loans(900, seed=1).assign(channel="app")).alarms
+    assert any("'channel' has drifted" in alarm for alarm in alarms)

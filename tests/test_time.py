@@ -8,7 +8,7 @@ import pytest
 
 import naf
 from naf.data.public import TABLES
-from naf.detector.forecast import ends, widened
+from naf.detector.forecast import ends
 
 QUICK = {"epochs": 0, "trees": 200}
 
@@ -57,8 +57,8 @@ def test_a_ring_that_moves_each_month_is_not_in_the_stated_recall(model, count):
     low, high = map(int, re.search(r"catches \d+% \(95% interval (\d+)% to (\d+)%", detector.summary()).groups())
     recall, fpr = realised(detector, later)
     assert low <= 100 * recall <= high < 30 and "measured forward" in detector.summary()
-    lowest, highest = ends(widened(detector.card.forecast.fpr, 1 / len(later)))
-    assert lowest < fpr < highest < 0.08
+    lowest, highest = ends(detector.card.forecast.fpr)
+    assert 0.03 < lowest < 0.05 < highest < 0.075 and fpr == pytest.approx(0.05, abs=0.015)
     on_the_page = next(row for row in detector.card.evidence.metrics if row["metric"] == "recall")
     assert on_the_page["value"] == pytest.approx(detector.card.forecast.recall.share)
 

@@ -26,7 +26,9 @@ def _days(cells: pd.Series, schema: Schema, day_first: bool | None) -> tuple[Arr
     """Days since 1970, with NaN for a blank; and whether days come first, if that is known."""
     written, days = cells.astype("str").str.strip(), np.full(len(cells), np.nan)
     codes = [str(code).removesuffix(".0") for code in schema.codes(cells.name)]
-    filled = (clean_text(cells).notna() & ~written.str.removesuffix(" 00:00:00").isin(codes)).to_numpy()
+    filled = (
+        clean_text(cells).notna() & ~written.str.replace(r" 00:00:00(\.0+)?$", "", regex=True).isin(codes)
+    ).to_numpy()
     if not filled.any():
         return days, day_first
     found = None

@@ -49,7 +49,7 @@ def is_sticky(values: pd.Series, label: Array) -> bool:
     if (frauds > 1).sum() < 3 or frauds.sum() < 0.2 * label.sum():
         return False
     nearby = groups.rolling(5, center=True, min_periods=1).sum() - groups
-    sharing = np.average((frauds - 1) / (rows - 1), weights=frauds)
+    sharing = np.average((frauds - 1) / (rows - 1).clip(lower=1), weights=frauds)
     others = max(label.mean(), np.average(nearby["sum"] / nearby["size"], weights=frauds))
     return bool(sharing - others >= 0.25 * (1 - others) + 1 / np.sqrt(frauds.sum()) / 2)
 

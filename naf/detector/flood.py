@@ -54,12 +54,12 @@ def _are_earlier_alerts(card: Card, score: Array) -> bool:
 
 
 def on_an_ordinary_day(card: Card, features: pd.DataFrame) -> pd.DataFrame:
-    """`features` with typical values in the columns that follow the calendar; itself, if there are none."""
-    random, typical = np.random.default_rng(0), {}
-    for name in (name for name, expected in card.expected.items() if expected.calendar):
-        values = pd.array(card.typical[name], "str" if name in card.table.categorical else "float64")
-        typical[name] = values.take(random.integers(len(values), size=len(features)))
-    return features.assign(**typical) if typical else features
+    """`features` with training's values in the columns that follow the calendar; itself, if there are none."""
+    if not card.ordinary_days:
+        return features
+    kinds = {name: "str" if name in card.table.categorical else float for name in card.ordinary_days}
+    days = pd.DataFrame(card.ordinary_days).astype(kinds).sample(len(features), replace=True, random_state=0)
+    return features.assign(**{name: values.array for name, values in days.items()})
 
 # %% ../../nbs/9_detector/18_with_alerts.ipynb #42cc4c94
 def _in_words(name: str, values: pd.Series, card: Card) -> str:

@@ -76,11 +76,11 @@ def _whole_grid(categories: list[str], profile: dict[str, Any]) -> Grid:
 def migrated_card(card: dict[str, Any]) -> dict[str, Any]:
     """A card of format 2, as format 3 has it."""
     long = [name for name in card["table"]["categorical"] if len(card["categories"][name]) > 30]
+    calendar = [name for name in card["expected"] if suggests(name, "calendar")]
     return card | {
+        "ordinary_days": {name: card["typical"][name] for name in calendar},
         "forecast": _forecast(card),
         "set_aside": _set_aside(card["set_aside"]) | {"margins": _margins(card)},
         "grids": card["grids"] | {name: _whole_grid(card["categories"][name], card["profiles"][name]) for name in long},
-        "expected": {
-            name: dict(facts) | {"calendar": suggests(name, "calendar")} for name, facts in card["expected"].items()
-        },
+        "expected": {name: dict(facts) | {"calendar": name in calendar} for name, facts in card["expected"].items()},
     }

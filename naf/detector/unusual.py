@@ -65,10 +65,10 @@ class Expectation(BaseModel, frozen=True):
         )
 
     def widened(self, earlier: "Expectation") -> Self:
-        """A copy that also covers what `earlier` allowed."""
+        """A copy whose limits also cover `earlier` ones, and that follows the calendar if `earlier` did."""
         ends = [*(self.limits or ()), *(earlier.limits or ())]
         limits = (min(ends), max(ends)) if ends else None
-        return self.model_copy(update={"limits": limits, "calendar": self.calendar or earlier.calendar})
+        return self.model_copy(update={"limits": limits, "calendar": earlier.calendar})
 
     def is_odd(self, values: pd.Series, known: list[str] | None) -> Array:
         """A mask of the values that are far out of range or, if there are `known` categories, not among them."""

@@ -40,6 +40,8 @@ def _described_anew(card: Card, rows: Rows, table: Table) -> dict[str, Any]:
     """The parts of a card that describe the data, once it has also learned from `rows`."""
     parts = described(rows, table)
     parts["expected"] = {name: now.widened(card.expected[name]) for name, now in parts["expected"].items()}
+    if parts["ordinary_days"].keys() != card.ordinary_days.keys():  # a few weeks may not show what years did
+        parts["ordinary_days"] = card.ordinary_days
     parts["categories"] = dict(card.categories)
     for name in card.table.categorical:
         parts["categories"][name] = list(

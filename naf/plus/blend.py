@@ -49,6 +49,7 @@ class Blend(Classifier):
         """A copy whose `nafnet-plus` is updated. The trees stay as they are."""
         model = copy(self)
         model.plus_ = self.plus_.updated(rows)
+        model.plus_.vocabulary_ = self.plus_.vocabulary_  # the blend as a whole learns the categories' shifts
         return model._with_new_categories(rows)
 
     def _probability(self, features: pd.DataFrame) -> Array:
