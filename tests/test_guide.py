@@ -32,4 +32,5 @@ def test_the_guide_runs_as_written(naf, shared_data, tmp_path, monkeypatch):
     assert [step.action for step in load("model-3").card.history] == ["trained", "threshold set", "updated"]
     assert names["score"][0] == pytest.approx(load("model-3").probability("new.csv")[0], abs=1e-6)
     health = json.loads((tmp_path / "health.json").read_text())
-    assert health["alarms"] and health["periods"][-1]["mean_score"] < load("model-2").probability("recent.csv").mean()
+    assert not health["alarms"] and health["periods"][-1]["alert_rate"] == pytest.approx(0.1, abs=0.03)
+    assert "stands in for the time" in load("model-1").card.left_out["MonthClaimed"]
