@@ -121,6 +121,14 @@ def test_a_model_in_format_1(later, tmp_path, model):
     assert_agrees(naf.load(ROOT / "tests/saved_models/format-1" / model), as_numbers, tmp_path / "model.onnx")
 
 
+@pytest.mark.parametrize("model", ["stack", "stack-awkward", "stack-fair-updated", "plus-network-by-group", "blend"])
+def test_a_model_in_format_2(tmp_path, model):
+    kept = ROOT / "tests/saved_models/format-2"
+    naf.to_onnx(naf.load(kept / model), tmp_path / "model.onnx")
+    found = served(tmp_path / "model.onnx", pd.read_csv(kept / "applications.csv"))
+    assert np.allclose(found.score, pd.read_csv(kept / "scores.csv")[model], atol=1e-5)
+
+
 def test_trainings_own_spellings_and_codes(tmp_path):
     table, schema = awkward(1_200), {"missing": {"opened": ["01/01/1900"], "used": ["999%"]}}
     used = (table.amount.rank(pct=True) * 100).round().mask(table.fraud.eq("yes") & (table.index % 5 == 0), 999)

@@ -7,7 +7,12 @@ from scipy.stats import loguniform
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import BaggingClassifier, GradientBoostingClassifier, StackingClassifier
+from sklearn.ensemble import (
+    BaggingClassifier,
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    StackingClassifier,
+)
 from sklearn.feature_selection import SelectKBest, mutual_info_classif
 from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.impute import KNNImputer
@@ -61,6 +66,12 @@ def test_a_pipeline_that_selects_categories_gets_them(source, tmp_path):
     detector = naf.train(table, make_pipeline(make_column_transformer(*parts), LogisticRegression()))
     means = detector.score(NEW).score.groupby(NEW.channel).mean()
     assert means["web"] > 2 * means["app"]
+
+
+def test_a_histogram_booster_that_is_given_categories_saves(tmp_path):
+    trees = HistGradientBoostingClassifier(max_iter=20, max_depth=2)
+    naf.save(detector := naf.train(OLD.astype({"channel": "category"}), trees), tmp_path / "model")
+    assert detector.model.estimator_.is_categorical_.sum() == 1 and auc(naf.load(tmp_path / "model")) > 0.75
 
 
 @pytest.mark.filterwarnings("ignore:Stochastic Optimizer")

@@ -94,4 +94,7 @@ def test_the_summary_counts_new_rows_alone_and_says_what_is_wrong(tmp_path):
     assert "chance" not in cumulative and "over its budget" not in cumulative
     assert "no better than chance" in summary(new.assign(fraud=new.fraud.sample(frac=1, random_state=0).to_numpy()))
     assert "over its budget of 5% FPR" in summary(new.assign(amount=1.6 * new.amount))
+    for export in (table.assign(age=table.age + (table.index < 2_500)), table.drop(columns="reference")):
+        assert f"later table, it catches {recall:.1%}" in summary(export)
+    assert "selected by the model" in summary(new[detector.score(new).alert == 1])
     assert "learned from every one of these rows" in summary(table[:2_500])

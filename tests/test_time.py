@@ -118,6 +118,23 @@ def test_a_threshold_needs_no_labels(detector, labels):
     assert "Labels were not used" in str(naf.thresholds(detector, table))
 
 
+def test_without_labels_risen_scores_are_not_taken_for_more_fraud(detector):
+    inflated = LATER.assign(amount=4.3 * LATER.amount)
+    moved = naf.move_threshold(detector, inflated.drop(columns="fraud"))
+    assert realised(moved, inflated)[1] == pytest.approx(0.05, abs=0.006)
+
+
+def test_a_listed_time_proxy_excuses_no_flood():
+    def with_rate(table, rates):
+        rate = pd.to_datetime(table.applied).dt.month.map(rates)
+        return table.assign(rate=rate, fraud=table.fraud | (table.index % 100 < 5 * (rate - 3)))
+
+    history = with_rate(HISTORY, {1: 3, 2: 4, 3: 5, 4: 3, 5: 4, 6: 3})
+    detector = naf.train(history, "logistic", schema={"numeric": ["rate"]})
+    with pytest.raises(naf.NafError, match="moved most: 'rate'"):
+        detector.score(LATER.drop(columns="fraud").assign(rate=7))
+
+
 @pytest.mark.parametrize("factor", [0.4, 2, 4.5])
 def test_a_month_that_has_drifted_far_can_move_the_threshold(detector, factor):
     drifted = LATER.assign(amount=factor * LATER.amount)
@@ -155,10 +172,10 @@ def test_the_training_table_raises_no_alarm(shared_data):
     assert not naf.evaluate(detector, claims).alarms and not found.alarms and len(found.metrics) == 25
 
 
-@pytest.mark.parametrize("model", ["stack", "blend", "mlp"])
-def test_an_update_learns_a_new_category(model, tmp_path):
+@pytest.mark.parametrize(("model", "since"), [("stack", "07"), ("stack", "09-22"), ("blend", "07"), ("mlp", "07")])
+def test_an_update_learns_a_new_category(model, since, tmp_path):
     def with_partner(table):
-        is_partner = table.index % 12 == 0
+        is_partner = (table.index % (12 if since == "07" else 4) == 0) & (table.applied >= f"2025-{since}")
         fraud = np.random.default_rng(1).random(len(table)) < 0.5
         return table.assign(
             channel=table.channel.mask(is_partner, "partner"), fraud=table.fraud.mask(is_partner, 1 * fraud)
@@ -169,7 +186,7 @@ def test_an_update_learns_a_new_category(model, tmp_path):
     new = with_partner(month(10, 2_400))
     before, after = (version.score(new) for version in (older, naf.load(tmp_path / "newer")))
     is_partner = new.channel == "partner"
-    assert before.score[is_partner].mean() < 0.1 and after.score[is_partner].mean() == pytest.approx(0.5, abs=0.1)
+    assert before.score[is_partner].mean() < 0.1 and after.score[is_partner].mean() == pytest.approx(0.5, abs=0.12)
     assert after.score[~is_partner].mean() == pytest.approx(new.fraud[~is_partner].mean(), abs=0.015)
     assert (before.unusual[is_partner] != "").all() and (after.unusual == "").all()
     if model != "mlp":

@@ -4,13 +4,14 @@
 
 # %% auto #0
 __all__ = ['NEARLY_ALL', 'A_GOOD_PART', 'TELLS_THE_PERIOD', 'MOST_CALENDAR_VALUES', 'CYCLES', 'FEWEST_ROWS', 'variance_explained',
-           'agreement', 'is_time_proxy', 'time_proxies']
+           'agreement', 'is_time_proxy', 'time_proxies', 'follows_calendar']
 
 # %% ../../nbs/9_detector/05_time_proxies.ipynb #6b130984
 import numpy as np
 import pandas as pd
 
 from .rows import Array
+from .types import suggests
 
 # %% ../../nbs/9_detector/05_time_proxies.ipynb #40383bcc
 def variance_explained(values: pd.Series, period: Array) -> float:
@@ -33,6 +34,13 @@ TELLS_THE_PERIOD = 0.6  # of the period, explained by the value; a rate may come
 MOST_CALENDAR_VALUES = 400  # the days of a year; numbers with more values are compared by rank alone
 CYCLES = 4  # after so many rounds, a value's effect can be told from that of its periods
 FEWEST_ROWS = 5  # for each period or value; fewer say nothing about it
+
+
+def _counts(place: Array, codes: Array) -> Array:
+    """(periods, values) counts, from each row's period and value as numbers from 0."""
+    counts = np.zeros((place.max() + 1, codes.max() + 1), np.float32)
+    np.add.at(counts, (place, codes), 1)
+    return counts
 
 
 def _explained(counts: Array) -> float:
@@ -65,8 +73,7 @@ def is_time_proxy(values: pd.Series, period: Array, may_lag: bool = True) -> boo
     if is_number and len(distinct) > MOST_CALENDAR_VALUES:
         return variance_explained(values, place) >= NEARLY_ALL
 
-    counts = np.zeros((len(periods), len(distinct)), np.float32)
-    np.add.at(counts, (place, codes), 1)
+    counts = _counts(place, codes)
     if _is_a_cycle(counts):
         return False
     if _explained(counts) >= NEARLY_ALL or (may_lag and _is_a_lagging_calendar(counts)):
@@ -84,3 +91,12 @@ def time_proxies(features: pd.DataFrame, period: Array, moment: Array) -> list[s
         for name, values in features[some].items()
         if is_time_proxy(values, period[some]) or is_time_proxy(values, moment[some], may_lag=False)
     ]
+
+# %% ../../nbs/9_detector/05_time_proxies.ipynb #d7e55aee
+def follows_calendar(values: pd.Series, moment: Array) -> bool:
+    """Whether the rows of a short stretch of time may rightly share a feature's value."""
+    codes, distinct = pd.factorize(values)
+    if not 1 < len(distinct) <= MOST_CALENDAR_VALUES:
+        return False
+    counts = _counts(np.unique(moment[codes >= 0], return_inverse=True)[1], codes[codes >= 0])
+    return suggests(values.name, "calendar") or (_explained(counts) >= NEARLY_ALL and _is_a_cycle(counts))

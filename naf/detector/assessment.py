@@ -6,6 +6,7 @@
 __all__ = ['decision_metrics', 'Assessment']
 
 # %% ../../nbs/appendix/49_assessment.ipynb #ecc2329a
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +50,7 @@ class Assessment(Shown):
     data: Step | None = None
     evidence: Evidence | None = None
     skill: Skill | None = None
+    doubts: Sequence[str] = ()  # those of the remarks that say why the metrics are missing, or may mislead
 
     @property
     def drifted(self) -> list[str]:

@@ -77,7 +77,7 @@ BASES: dict[Basis, str] = {
 }
 WARNINGS: dict[Skill, str] = {
     "none": "On these rows the model is no better than chance. Do not act on its alerts.",
-    "unclear": "The frauds are too few to show that the model beats chance.",
+    "unclear": "These rows do not clearly show that the model beats chance.",
     "nearly perfect": "That is nearly perfect. Make sure that every column was known when the application arrived.",
 }
 

@@ -62,6 +62,7 @@ class Later(NamedTuple):
     watch: Watch
     known: Recognised
     remarks: list[str]
+    doubts: list[str]  # those of the remarks that bear on whether the rows are new
 
 
 def _remarks(card: Card, table: Table) -> Iterator[str]:
@@ -72,9 +73,13 @@ def _remarks(card: Card, table: Table) -> Iterator[str]:
         yield f"There is no column {trained.weight!r}, so every row counts once."
     if trained.time and not schema.time:
         yield f"There is no column {trained.time!r}, so the rows have no order in time. Name another as the time."
+
+
+def _doubts(card: Card, table: Table) -> Iterator[str]:
+    trained, schema = card.table, table.schema
     absent = [getattr(trained, role) for role in ("id", "time") if getattr(trained, role) and not getattr(schema, role)]
     if absent:
-        yield f"Old rows cannot be told from new without {listing(absent)}."
+        yield f"Old rows may not be told from new without {listing(absent)}."
     elif card.lookalikes > 0.1:
         yield "Old rows often cannot be told from new: many look alike. Train with an id, or pass new rows only."
 
@@ -82,18 +87,19 @@ def _remarks(card: Card, table: Table) -> Iterator[str]:
 def read_later(detector: Detector, source: Path | pd.DataFrame, given: Schema, new_only: bool = False) -> Later:
     """A table under the detector's schema. `new_only` leaves out the rows that it learned from, unless all are such."""
     card, cells = detector.card, checked_cells(source, given)
-    schema, remarks = _schema_for(detector, given, cells), []
+    schema, doubts = _schema_for(detector, given, cells), []
     table = parse_table(cells, schema, card.categories, card.day_first)
     known = recognise(table, detector.learned, card.lookalikes)
     if new_only and known.seen.any() and not known.seen.all():
-        remarks.append(f"{known.seen.sum():,} {LEFT_OUT}")
+        doubts.append(f"{known.seen.sum():,} {LEFT_OUT}")
         is_new = ~known.seen
         table = parse_table(cells[is_new], schema, card.categories, table.whole_time.day_first)
         known = Recognised(*(mask[is_new] for mask in known))
     watch = new_watch(card)
     watch.marks(table.in_file_order().features, group_to_watch(card, table.group_values))
-    remarks += [*watch.notices(), *_remarks(card, table)]
-    return Later(replace(table, origin=Origin.of(source, given)), watch, known, remarks)
+    doubts += _doubts(card, table)
+    remarks = [*doubts, *watch.notices(), *_remarks(card, table)]
+    return Later(replace(table, origin=Origin.of(source, given)), watch, known, remarks, doubts)
 
 
 def scored(detector: Detector, rows: Rows) -> Scored:

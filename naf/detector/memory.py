@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.stats import binom
 
 from ..data.categories import category_keys
-from ..data.rows import Array, Rows
+from ..data.rows import Array
 from ..data.table import Table
 
 # %% ../../nbs/appendix/31_memory.ipynb #369fdd9d
@@ -21,16 +21,49 @@ def _hashed(cells: pd.Series) -> Array:
     return np.asarray(pd.util.hash_array(category_keys(cells).to_numpy(object)))
 
 
-def _row_hashes(table: Table, rows: Rows) -> list[Array]:
-    """Hashes of the features of all `rows` of a table: alone, with the id, with the time, and with both."""
-    single = rows.features.astype(dict.fromkeys(rows.features.select_dtypes("number"), np.float32))
-    hashes = [np.asarray(pd.util.hash_pandas_object(single, index=False))]
+def _hash_of(features: pd.DataFrame) -> Array:
+    single = features.astype(dict.fromkeys(features.select_dtypes("number"), np.float32))
+    return np.asarray(pd.util.hash_pandas_object(single, index=False))
+
+
+def _with_keys(table: Table, hashes: Array) -> list[Array]:
+    """`hashes` alone, with the id, with the time, and with both, as far as the table has them."""
+    found = [hashes]
     if table.schema.id:
-        ids = _hashed(table.cells[table.schema.id])
-        hashes += [without_id ^ ids for without_id in hashes]
+        found.append(hashes ^ _hashed(table.cells[table.schema.id]))
     if table.schema.time:
-        hashes += [without_time ^ pd.util.hash_array(table.whole_time.moment) for without_time in hashes]
-    return hashes
+        found += [without_time ^ pd.util.hash_array(table.whole_time.moment) for without_time in found]
+    return found
+
+
+def _halves(features: pd.DataFrame) -> list[Array]:
+    """The hashes of every other column, and of the rest."""
+    return [_hash_of(features.iloc[:, first::2]) for first in range(min(2, features.shape[1]))]
+
+
+def _are_telling(hashes: Array) -> bool:
+    """Whether two rows share a hash less than once in a hundred."""
+    return bool((pd.Series(hashes[:100_000]).value_counts(normalize=True) ** 2).sum() < 0.01)
+
+
+_WITHOUT_ID = np.uint64(0x9E3779B97F4A7C14)  # any even number; it keeps these hashes apart from the others
+
+
+def _to_remember(table: Table, features: pd.DataFrame) -> list[Array]:
+    whole = _with_keys(table, _hash_of(features))
+    if not table.schema.id:
+        return [whole[-1]]
+    kept = [whole[-1], *(_with_keys(table, half)[-1] for half in _halves(features) if _are_telling(half))]
+    if pd.Series(without_id := whole[-2]).duplicated().mean() < 0.01:
+        kept.append(without_id ^ _WITHOUT_ID)
+    return kept
+
+
+def _to_look_for(table: Table, features: pd.DataFrame) -> list[Array]:
+    whole = _with_keys(table, _hash_of(features))
+    if not table.schema.id:
+        return [*whole, *(hashes ^ _WITHOUT_ID for hashes in whole)]
+    return [*whole, *(hashes for half in _halves(features) for hashes in _with_keys(table, half)[1::2])]
 
 
 def _entity_hashes(table: Table) -> list[pd.Series]:
@@ -42,16 +75,16 @@ def remember(table: Table, fitted: Array) -> Array:
     """The hashes of the labelled rows in the mask `fitted`, and of their entities."""
     rows, learned = table.in_file_order(), table.part == 0
     learned[table.part == 0] = fitted
-    hashes = _row_hashes(table, rows)[-1] ^ rows.label.astype(np.uint64)
+    hashes = np.array(_to_remember(table, rows.features)) ^ rows.label.astype(np.uint64)
     of_entities = (keys[learned[keys.index]] for keys in _entity_hashes(table))
-    return np.unique(np.concatenate([hashes[learned], *of_entities]))
+    return np.unique(np.concatenate([hashes[:, learned].ravel(), *of_entities]))
 
 # %% ../../nbs/appendix/31_memory.ipynb #4a3d7c0c
 def lookalike_share(table: Table) -> float:
     """How often a row has the hash of another row by chance."""
     if table.schema.id:
         return 0.0
-    return float(pd.Series(_row_hashes(table, table.in_file_order())[-1]).duplicated(keep=False).mean())
+    return float(pd.Series(_to_remember(table, table.in_file_order().features)[0]).duplicated(keep=False).mean())
 
 
 class Recognised(NamedTuple):
@@ -66,11 +99,18 @@ class Recognised(NamedTuple):
         return np.asarray(self.learned | self.corrected)
 
 
+def _are_among(hashes: Array, learned: Array) -> Array:
+    """Which `hashes` are in the sorted array `learned`."""
+    if not len(learned):
+        return np.zeros(hashes.shape, bool)
+    return np.asarray(learned[np.searchsorted(learned, hashes).clip(max=len(learned) - 1)] == hashes)
+
+
 def recognise(table: Table, learned: Array, lookalikes: float) -> Recognised:
     """Which rows of `table` the hashes `learned` know."""
     rows = table.in_file_order()
-    hashes, label = np.array(_row_hashes(table, rows)), rows.label.astype(np.uint64)
-    same, other = (np.asarray(np.isin(hashes ^ bit, learned).any(axis=0)) for bit in (label, 1 - label))
+    hashes, label = np.array(_to_look_for(table, rows.features)), rows.label.astype(np.uint64)
+    same, other = (_are_among(hashes ^ bit, learned).any(axis=0) for bit in (label, 1 - label))
     seen, by_chance = same | other, min(1.5 * lookalikes, (1 + lookalikes) / 2)
     if lookalikes and binom.sf(seen.sum() - 1, len(rows), by_chance) > 0.001:
         seen = np.zeros(len(rows), bool)

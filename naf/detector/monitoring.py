@@ -77,7 +77,7 @@ def _with_labels(
     found: Assessment, detector: Detector, later: Later, scored: pd.DataFrame, group: Group | None
 ) -> Assessment:
     """`found` with what the labels add. `scored` holds the labelled rows."""
-    table, remarks = later.table, []
+    table, remarks, doubts = later.table, [], _doubts(detector, later)
     rows, policy = table.rows, detector.card.policy
     if group:
         schema = table.schema.model_copy(
@@ -91,20 +91,20 @@ def _with_labels(
         refuse_inverted(rows, table.schema)
     if name := _bias(table):
         metrics.loc[:, ~metrics.columns.isin(["rows", "frauds", "precision"])] = np.nan
-        remarks.append(
+        doubts.append(
             f"The labelled rows are a biased draw: they differ in {name!r}. Most rates cannot be told from them."
         )
     realised = metrics.loc["all", "fpr" if policy.fpr else "alert_rate"]
     remarks.insert(0, f"The budget is {policy}; realised: {'undefined' if np.isnan(realised) else f'{realised:.1%}'}.")
     if found.data and found.data.sha256 in [step.sha256 for step in detector.card.history[-1:]]:
-        remarks.append(SET_THE_THRESHOLD)
+        doubts.append(SET_THE_THRESHOLD)
     if group and not (scored.group == 1).any():
         remarks.append(f"No labelled row is in the group '{group}'. Check its column and its spelling.")
     elif group:
         remarks.append(f"fpr_ratio is the others' FPR over that of '{group}'; 1 is parity.")
     if len(rows) < len(table.part):
         remarks.append(f"Of all rows, labelled or not, {found.drift.periods.alert_rate['all']:.1%} are alerts.")
-    return replace(found, metrics=metrics, remarks=[*remarks, *found.remarks, *_doubts(detector, later)])
+    return replace(found, metrics=metrics, remarks=[*remarks, *found.remarks, *doubts], doubts=[*later.doubts, *doubts])
 
 
 def _bias(table: Table) -> str | None:
@@ -129,13 +129,16 @@ def evaluate(
     drift = Drift.of(card, everyone, table.whole_time.names, scored, ordinary, max_psi)
     if later.known.seen.all():
         why = "The model learned from every one of these rows, so they test nothing. Give it later applications."
-        return Assessment(pd.DataFrame(), replace(drift, alarms=[]), [why], [], None, Step.of("evaluated", table))
+        return Assessment(
+            pd.DataFrame(), replace(drift, alarms=[]), [why], [], None, Step.of("evaluated", table), doubts=[why]
+        )
     is_fair_draw = bool(len(table.rows)) and not _bias(table)
     audit = Audit(audit_table(attributes, everyone, alert, labelled & is_fair_draw)) if attributes.shape[1] else None
     found = Assessment(pd.DataFrame(), drift, remarks, drift.alarms, audit, Step.of("evaluated", table))
     if not len(table.rows):
         why = "No label is in yet" if table.schema.label else f"There is no column {card.table.label!r} with labels"
-        return replace(found, remarks=[f"{why}, so this is drift alone.", *remarks])
+        why += ", so this is drift alone."
+        return replace(found, remarks=[why, *remarks], doubts=[why])
     if is_fair_draw:
         from_labels = _alarms_from_labels(card, table, alert[labelled], ordinary.alert.to_numpy()[labelled])
         found = replace(found, alarms=[*found.alarms, *from_labels])

@@ -20,7 +20,6 @@ from .audit import Rate, attributes_of
 from .card import Card, Step
 from .choices import Choices, choice_table
 from .detector import Detector, require_detector
-from .flood import with_odds_times
 from .forecast import widened
 from .later_tables import read_later, scored
 from .new_labels import check_new_rows, refuse_few_frauds, refuse_many_frauds
@@ -41,9 +40,10 @@ class NewRows(NamedTuple):
     labelled: Scored
     unlabelled: Scored
     remarks: list[str]
+    fraud_rate: float  # the most that the unlabelled rows are taken to have
 
     def together(self) -> Scored:
-        return Scored(*with_unlabelled(*self.labelled, *self.unlabelled))
+        return Scored(*with_unlabelled(*self.labelled, *self.unlabelled, self.fraud_rate))
 
 
 def _objection_to_labels(card: Card, table: Table, labelled: Scored) -> str | None:
@@ -70,19 +70,21 @@ def _new_rows(detector: Detector, source: Path | pd.DataFrame, given: Schema, po
     if objection := _objection_to_labels(detector.card, table, labelled):
         remark = f"From {new:,} rows. Labels were not used, so figures other than the alerts are estimates. {objection}"
         everyone = scored(detector, table.in_file_order())
-        return NewRows(table, scored(detector, table.rows[:0]), everyone, [remark, *later.remarks])
+        return NewRows(
+            table, scored(detector, table.rows[:0]), everyone, [remark, *later.remarks], detector.card.fraud_rate or 1
+        )
     if policy.capacity:  # an FPR is the same in a sample of the legitimate rows
         refuse_many_frauds(detector.card, table.schema, labelled)
     remark = f"From {new:,} rows, with {table.rows.frauds:,} known frauds."
-    return NewRows(table, labelled, scored(detector, table.unlabelled + table.awaited), [remark, *later.remarks])
+    unlabelled = scored(detector, table.unlabelled + table.awaited)
+    fraud_rate = np.average(table.rows.label, weights=table.rows.weight)
+    return NewRows(table, labelled, unlabelled, [remark, *later.remarks], fraud_rate)
 
 # %% ../../nbs/9_detector/25_moving.ipynb #1d512c4e
-def _fpr_without_labels(setting: Setting, new: Scored, fraud_rate: float | None) -> Rate:
-    expected = np.average(new.score, weights=new.rows.weight)
-    chance = with_odds_times(new.score, (fraud_rate or expected) / expected)
-    otherwise = np.average(setting.alerts(new), weights=new.rows.weight * (1 - chance))
+def _fpr_without_labels(setting: Setting, new: Scored) -> Rate:
+    at_their_word = np.average(setting.alerts(new), weights=new.rows.weight * (1 - new.score))
     share = max(setting.fpr.share, 1e-9)
-    return widened(setting.fpr, ((otherwise - share) / 1.96) ** 2 / (share * (1 - share)))
+    return widened(setting.fpr, ((at_their_word - share) / 1.96) ** 2 / (share * (1 - share)))
 
 # %% ../../nbs/9_detector/25_moving.ipynb #95bc4b49
 def thresholds(
@@ -119,12 +121,12 @@ def move_threshold(
     require_detector(detector)
     card, policy = detector.card, detector.card.policy.with_budget(fpr, capacity)
     new = _new_rows(detector, *unread(source, schema, **roles), policy, force)
-    setting = set_threshold(new.labelled, new.unlabelled, new.together(), policy, card.set_aside)
+    setting = set_threshold(new.labelled, new.unlabelled, new.together(), policy, card.set_aside, new.fraud_rate)
     if len(new.labelled.rows):
         attributes = attributes_of(new.table)[new.table.part == 0]
         renewed = measured(setting, new.labelled, attributes, policy, "forward" if new.table.schema.time else "new")
     else:
-        forecast = card.forecast.at(_fpr_without_labels(setting, new.unlabelled, card.fraud_rate))
+        forecast = card.forecast.at(_fpr_without_labels(setting, new.unlabelled))
         renewed = setting.card_parts() | {"policy": policy, "forecast": forecast, "evidence": None}
     renewed["set_aside"] = setting.set_aside.model_copy(update={"cases": card.set_aside.cases})  # as is the calibration
     renewed["history"] = [*card.history, Step.of("threshold set", new.table)]

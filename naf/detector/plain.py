@@ -95,6 +95,7 @@ def booster_from(library: str, content: bytes) -> Any:
 PARTS = [
     *("collections.OrderedDict", "collections.defaultdict", "numpy.dtype", "builtins.object"),
     "scipy._lib.array_api_compat.numpy._aliases.asarray",  # in a spline
+    *("functools.partial", "sklearn.utils.validation.check_array"),  # in a histogram booster with categories
     *("lightgbm.basic.Booster", "lightgbm.sklearn.LGBMClassifier"),
     *("xgboost.core.Booster", "xgboost.sklearn.XGBClassifier"),
 ]

@@ -29,8 +29,7 @@ from .choices import Choices
 from .detector import Detector, require_detector
 from .evidence import Evidence, frame_of
 from .forecast import WARNINGS, Skill
-from .later_tables import LEFT_OUT
-from .monitoring import SET_THE_THRESHOLD, evaluate
+from .monitoring import evaluate
 from .output import check_file_out
 from ..study.settings import MISS_COST, REVIEW_COST
 
@@ -151,7 +150,7 @@ def _shortcomings(card: Card, metrics: pd.DataFrame, skill: Skill | None) -> Ite
         yield WARNINGS[skill]
     spent = metrics.loc["fpr" if card.policy.fpr else "alert_rate"]
     if spent.value_low > card.policy.budget:
-        yield f"It is over its budget of {card.policy}, with {spent.value:.1%}. Move the threshold."
+        yield f"It is over its budget of {card.policy}, with {spent.value:.1%}."
 
 
 def _summary(detector: Detector, later: Assessment | None) -> Section:
@@ -163,10 +162,8 @@ def _summary(detector: Detector, later: Assessment | None) -> Section:
             f"In the later table, it catches {recall} of the frauds, and flags {fpr} of the legitimate rows."
         )
         summary += _shortcomings(detector.card, metrics, later.skill)
-    elif later:
-        summary.append(f"The later table gives no figures of recall and FPR. {later.remarks[0]}")
     if later:
-        summary += [remark for remark in later.remarks if remark == SET_THE_THRESHOLD or remark.endswith(LEFT_OUT)]
+        summary += later.doubts
     if later:
         summary.append(f"Alarms in the later table, listed under Drift: {len(later.alarms) or 'none'}.")
     return summary

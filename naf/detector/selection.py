@@ -70,7 +70,8 @@ def step_at_threshold(before: Histogram, margin: Array, weight: Array) -> float:
     side = 1 * (np.arange(len(old)) > before.edges.index(0))
     old_sums, new_sums = (np.bincount(side, counts) + 0.25 for counts in (old, new))
     deviance = _deviance(old, new, (new_sums / (old_sums + new_sums))[side])
-    if _slope_deviance(old, new) - deviance < CLEARLY_BETTER * max(deviance / len(before.edges), 1):
+    fits = deviance <= chi2.isf(0.001, max(len(old) - 2, 1))
+    if not fits or _slope_deviance(old, new) - deviance < CLEARLY_BETTER:
         return 1.0
     below, above = new_sums / old_sums
     return float(above / below)

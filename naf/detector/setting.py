@@ -60,10 +60,18 @@ def _refuse_a_silent_model(rows: Rows, score: Array, alert: Array, policy: Polic
 
 
 def set_threshold(
-    labelled: Scored, unlabelled: Scored, through_time: Scored, policy: Policy, earlier: SetAside | None = None
+    labelled: Scored,
+    unlabelled: Scored,
+    through_time: Scored,
+    policy: Policy,
+    earlier: SetAside | None = None,
+    fraud_rate: float = 1.0,
 ) -> Setting:
-    """The setting that these held-out rows give. `earlier` is from the detector that is being changed, if any."""
-    rows, score = with_unlabelled(*labelled, *unlabelled)
+    """The setting that these held-out rows give. `earlier` is from the detector that is being changed, if any.
+
+    The unlabelled rows are taken to hold at most `fraud_rate` of frauds.
+    """
+    rows, score = with_unlabelled(*labelled, *unlabelled, fraud_rate)
     legitimate = rows.label == 0
     if policy.fairness == "thresholds" and min(np.sum(legitimate & (rows.group == group)) for group in (0, 1)) < 20:
         raise NafError("Thresholds by group need at least 20 legitimate rows of each group among the rows set aside.")

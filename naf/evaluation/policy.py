@@ -37,11 +37,18 @@ class AlertRule(NamedTuple):
         return is_alert(self.calibration(raw), np.array(self.thresholds)[group])
 
 # %% ../../nbs/2_evaluation/06_policy.ipynb #9ab64461
-def with_unlabelled(held: Rows, score: Array, unlabelled: Rows, chance: Array) -> tuple[Rows, Array]:
-    """Rows and their scores, and then each unlabelled row as legitimate and as a fraud."""
+def with_unlabelled(
+    held: Rows, score: Array, unlabelled: Rows, their_score: Array, fraud_rate: float = 1.0
+) -> tuple[Rows, Array]:
+    """Rows and their scores, and then each unlabelled row as legitimate and as a fraud.
+
+    Its score says how far it is a fraud, as long as that makes no more frauds than `fraud_rate`.
+    """
+    expected, most = their_score @ unlabelled.weight, fraud_rate * unlabelled.weight.sum()
+    chance = their_score * most / expected if expected > most else their_score
     held += replace(unlabelled, label=np.zeros_like(unlabelled.label), weight=unlabelled.weight * (1 - chance))
     held += replace(unlabelled, label=np.ones_like(unlabelled.label), weight=unlabelled.weight * chance)
-    return held, np.concatenate([score, chance, chance])
+    return held, np.concatenate([score, their_score, their_score])
 
 # %% ../../nbs/2_evaluation/06_policy.ipynb #28f1ef10
 class Policy(BaseModel, frozen=True):

@@ -4,11 +4,12 @@
 
 # %% auto #0
 __all__ = ['PYTHONS_BLANKS', 'NO_ANSWER', 'SAME_LENGTH', 'LARGEST_NUMBER', 'LAST_DAY', 'WIDEST_FRACTIONS', 'NO_GROUP',
-           'input_kinds', 'input_name', 'spellings', 'Lookup', 'mistakable_blanks', 'category_lookup',
+           'input_kinds', 'input_name', 'spellings', 'Lookup', 'mistakable_blanks', 'twin_keys', 'category_lookup',
            'yes_or_no_lookup', 'text_block', 'number_block', 'Features']
 
 # %% ../../nbs/appendix/43_graph_inputs.ipynb #3f70ad20
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -84,18 +85,26 @@ def mistakable_blanks(name: str, card: Card) -> list[str]:
     return [text for text in PYTHONS_BLANKS if category_key(text) in real_keys and text not in in_training]
 
 
+def twin_keys(name: str, card: Card) -> set[str]:
+    """The folded keys that several known categories share, as `Straße` and `STRASSE` may in a model of format 2."""
+    counts = Counter(map(folded_key, card.categories.get(name, [])))
+    return {key for key, count in counts.items() if count > 1}
+
+
 def category_lookup(written: pd.Series, meanings: Iterable[int], unknown: int, card: Card) -> Lookup:
     """For a column that is compared by key, from some spellings and their `meanings`."""
     name, patterns = str(written.name), Patterns(written)
     exact = dict(zip(written, map(int, meanings)))
     by_key = {folded_key(text): meaning for text, meaning in exact.items() if meaning != unknown}
+    by_key |= dict.fromkeys(twins := twin_keys(name, card), REFUSED)
     loose = {}
     if card.table.missing.get(name) == "negative":
         by_key = {key: meaning for key, meaning in by_key.items() if not key.startswith("-")}
         loose[patterns.word("-") + "(?s:.*)"] = exact[BLANK]
     loose |= {patterns.category(key): meaning for key, meaning in by_key.items()}
     exact |= dict.fromkeys(mistakable_blanks(name, card), REFUSED)
-    return Lookup(name, exact, loose, unknown, f"a blank {name} must be empty text, not None or NaN")
+    rule = f"a blank {name} must be empty text, not None or NaN"
+    return Lookup(name, exact, loose, unknown, f"{name} must be spelt as in training, and {rule}" if twins else rule)
 
 # %% ../../nbs/appendix/43_graph_inputs.ipynb #69be641a
 NO_ANSWER = 2  # beside 0 for no and 1 for yes

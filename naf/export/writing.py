@@ -14,6 +14,7 @@ import pandas as pd
 
 from ..common.errors import NafError
 from ..common.files import atomic_file, path_of
+from ..data.categories import folded_key
 from ..data.dates import read_features
 from ..data.groups import group_of, group_values
 from ..data.rows import Array
@@ -26,7 +27,7 @@ from ..detector.output import check_file_out
 from ..evaluation.calibration import log_odds
 from ..evaluation.policy import MARGIN, is_alert
 from .graph import DOUBLE, PRODUCER, WHOLE, Graph, session_of
-from .inputs import Features, input_kinds, input_name, mistakable_blanks, spellings
+from .inputs import Features, input_kinds, input_name, mistakable_blanks, spellings, twin_keys
 from .models import WRITERS, model_logits
 
 # %% ../../nbs/9_detector/29_export.ipynb #3c0297da
@@ -65,7 +66,9 @@ def _made_up_text(name: str, usual: pd.Series, card: Card, random: np.random.Gen
     odd = random.choice(np.array([*listed, "never seen", "-7"], object), count)
     is_odd = random.random(count) < (1 if name not in card.grids else 0.5 / len(card.categories))
     texts = np.where(is_odd, odd, usual.astype("str").fillna("").to_numpy(object))
-    return np.array([_untidy(text, random) if random.random() < 0.3 else text for text in texts], object)
+    twins = twin_keys(name, card)
+    may_vary = (folded_key(text) not in twins and random.random() < 0.3 for text in texts)
+    return np.array([_untidy(text, random) if varies else text for text, varies in zip(texts, may_vary)], object)
 
 
 def _made_up_column(name: str, kind: str, usual: pd.Series, card: Card, random: np.random.Generator) -> Array:
