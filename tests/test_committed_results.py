@@ -79,6 +79,36 @@ def test_the_monitoring_page_quotes_the_remedies():
     assert remedies_table() in (ROOT / "docs/monitoring.md").read_text()
 
 
+def error_rates_table():
+    counts = pd.read_csv(ROOT / "reports/checks/checks.csv")
+    counts["is_real"] = ~counts.source.str.startswith("made-up")
+    lines = ["| Check | In | Fires on clean: made-up | real | Planted fault | Missed: made-up | real |"]
+    lines.append("| --- | --- | --: | --: | --- | --: | --: |")
+    for (check, command, fault), trials in counts.groupby(["check", "command", "fault"], sort=False):
+        kinds = [kind for _, kind in trials.groupby("is_real").sum(numeric_only=True).iterrows()]
+        clean = " | ".join(f"{kind.false_alarm}/{kind.trials}" for kind in kinds)
+        missed = " | ".join(
+            f"{kind.missed - kind.stopped_otherwise}/{kind.trials - kind.stopped_otherwise}" for kind in kinds
+        )
+        lines.append(f"| {check} | `{'train' if command == 'read' else command}` | {clean} | {fault} | {missed} |")
+    return "\n".join(lines)
+
+
+def forecasts_table():
+    lines = ["| Tables | Figure | Held | Mean stated | Mean realised | Median width |"]
+    lines.append("| --- | --- | --: | --: | --: | --: |")
+    forecasts = pd.read_csv(ROOT / "reports/checks/forecasts.csv")
+    for (source, figure), found in forecasts.groupby(["source", "figure"], sort=False):
+        figures = f"{found.stated.mean():.1%} | {found.realised.mean():.1%} | {found.width.median():.1%}"
+        lines.append(f"| {source} | {figure} | {found.held.sum()}/{len(found)} | {figures} |")
+    return "\n".join(lines)
+
+
+def test_the_page_of_checks_quotes_their_rates():
+    page = (ROOT / "docs/checks.md").read_text()
+    assert error_rates_table() in page and forecasts_table() in page
+
+
 def test_the_speed_page_quotes_the_benchmark():
     page = (ROOT / "docs" / "speed.md").read_text()
     for row in pd.read_csv(ROOT / "reports" / "benchmark" / "ratios.csv").itertuples():

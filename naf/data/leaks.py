@@ -49,11 +49,11 @@ class Draw(NamedTuple):
     label: Array
     stands_for: float = 1.0
 
-    def is_pure(self, frauds: Array, legitimate: Array) -> Array:
-        """Whether sets with so many drawn rows are frauds 49 times in 50, and 100 times likelier among frauds."""
+    def is_pure(self, frauds: Array, legitimate: Array, odds: float = 50) -> Array:
+        """Whether sets with so many drawn rows have these `odds` of fraud, and are 100 times likelier among frauds."""
         all_frauds = self.label.sum()
         likelier = (frauds / all_frauds) / ((legitimate + 1) / (len(self.label) - all_frauds))
-        is_alone = legitimate * self.stands_for <= frauds / 50
+        is_alone = legitimate * self.stands_for <= frauds / odds
         return np.asarray((frauds >= FEWEST_FLAGGED) & is_alone & (likelier >= 100))
 
     def counts(self, codes: Array) -> tuple[Array, Array]:
@@ -112,7 +112,7 @@ def _related_pairs(features: pd.DataFrame, label: Array) -> Iterator[tuple[str, 
 
 
 def _is_a_flag(codes: Array, draw: Draw) -> bool:
-    return bool(draw.is_pure(*draw.counts(codes)).any())
+    return bool(draw.is_pure(*draw.counts(codes), odds=100).any())
 
 
 def _leaves_the_range(values: Array, draw: Draw) -> bool:

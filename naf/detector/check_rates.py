@@ -36,7 +36,10 @@ class Bench:
 
     def __init__(self, trial: Trial, **settings: Any) -> None:
         self.trial, self.history, self.later, self.settings = trial, trial.history, trial.later, settings
-        self.detector = train(trial.history, schema=trial.roles | {"accept": CHECKS}, **settings)
+        self.features = [name for name in trial.history if name not in trial.roles.values()]
+        self.detector = train(
+            trial.history, schema=trial.roles | {"accept": CHECKS, "trusted": self.features}, **settings
+        )
         self.lifted = [*CHECKS, *(f"column:{name}" for name in self.detector.card.expected)]
         self.random = np.random.default_rng(0)
 
@@ -56,13 +59,14 @@ class Bench:
     def says(self, command: str, table: pd.DataFrame, check: str) -> str:
         """What `command` says about `table`, with every check lifted but `check`."""
         accept = [name for name in self.lifted if not name.startswith(check)]
-        schema = self.trial.roles | {"accept": accept}
+        is_leak_on_trial = check.startswith("leak") and list(table) == list(self.history)
+        schema = self.trial.roles | {"accept": accept, "trusted": [] if is_leak_on_trial else self.features}
         commands: dict[str, Callable[[], object]] = {
             "read": lambda: read_table(table, schema).left_out,
             "train": lambda: train(table, schema=schema, **self.settings).summary(),
             "score": lambda: len(self.detector.score(table.drop(columns="fraud"), accept=accept)),
             "threshold": lambda: move_threshold(self.detector, table, accept=accept).summary(),
-            "update": lambda: update(self.detector, table, accept=accept, trusted=list(table)[:-1])[0].summary(),
+            "update": lambda: update(self.detector, table, accept=accept)[0].summary(),
             "evaluate": lambda: evaluate(self.detector, table, accept=accept).alarms,
         }
         try:
