@@ -126,6 +126,15 @@ def _with_alert_rate(bench: Bench, rate: float) -> pd.DataFrame:
     return drawn.assign(**{bench.measure: drawn[bench.measure] * (1 + 1e-6 * bench.lots(drawn))})  # no two are copies
 
 
+def _with_fpr(bench: Bench, fpr: float) -> pd.DataFrame:
+    """The later rows, with the legitimate rows that pass thinned out until the FPR is at least `fpr`."""
+    is_legitimate = bench.later.fraud == 0
+    weight = bench.later.get("weight", pd.Series(1.0, bench.later.index))
+    now = np.average(bench.scores.alert[is_legitimate], weights=weight[is_legitimate])
+    kept = now * (1 - fpr) / (fpr * (1 - now))
+    return bench.later[~is_legitimate | (bench.scores.alert == 1) | (bench.lots(bench.later) < kept)]
+
+
 def _shuffled(bench: Bench) -> pd.DataFrame:
     outcome = [name for name in ("fraud", "weight") if name in bench.history]
     shuffled = bench.history[outcome].sample(frac=1, random_state=0)
@@ -203,8 +212,8 @@ CASES = [
         "FPR alarm",
         "evaluate",
         "over its budget",
-        "20% of the rows are alerts",
-        lambda bench: _with_alert_rate(bench, 0.2),
+        "an FPR of 20%",
+        lambda bench: _with_fpr(bench, 0.2),
     ),
 ]
 

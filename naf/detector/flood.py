@@ -54,8 +54,9 @@ def _are_earlier_alerts(card: Card, score: Array) -> bool:
 
 
 def on_an_ordinary_day(card: Card, features: pd.DataFrame) -> pd.DataFrame:
-    """`features` with training's values in the columns that follow the calendar; itself, if there are none."""
-    if not card.ordinary_days:
+    """`features` with training's values in the columns that follow the calendar; itself, if it has them."""
+    weight = np.ones(len(features))
+    if not any(card.profiles[name].has_drifted(features[name], weight) for name in card.ordinary_days):
         return features
     kinds = {name: "str" if name in card.table.categorical else float for name in card.ordinary_days}
     days = pd.DataFrame(card.ordinary_days).astype(kinds).sample(len(features), replace=True, random_state=0)

@@ -108,10 +108,16 @@ def scored(detector: Detector, rows: Rows) -> Scored:
 
 def scored_both_ways(detector: Detector, rows: Rows) -> tuple[pd.DataFrame, pd.DataFrame]:
     """`scored_rows` of the rows as they are, and as they would be on ordinary days."""
-    as_they_are, features = scored_rows(detector, rows), on_an_ordinary_day(detector.card, rows.features)
-    return as_they_are, as_they_are if features is rows.features else scored_rows(
-        detector, replace(rows, features=features)
-    )
+    as_they_are = scored_rows(detector, rows)
+    ordinary = as_they_are.copy()
+    for period in np.unique(rows.period) if detector.card.ordinary_days else ():
+        inside = rows.period == period
+        features = on_an_ordinary_day(detector.card, (of_the_period := rows[inside]).features)
+        if features is not of_the_period.features:
+            again = scored_rows(detector, replace(of_the_period, features=features))
+            ordinary.loc[inside, "score"] = again.score.to_numpy()
+            ordinary.loc[inside, "alert"] = again.alert.to_numpy()
+    return as_they_are, ordinary
 
 
 def scored_rows(detector: Detector, rows: Rows) -> pd.DataFrame:
