@@ -10,7 +10,8 @@ import pytest
 import yaml
 from scipy.io import arff
 
-from tests.helpers import metrics_in
+from naf.data.public import TABLES
+from tests.helpers import ROOT, metrics_in
 
 SCHEMAS = {
     "fraud_oracle.csv": {
@@ -57,3 +58,11 @@ def test_a_study(naf, table, tmp_path):
     table.to_csv("table.csv", index=False)
     naf("study", "table.csv", "--schema", "schema.yaml", "--size", "demo", "--out", "report")
     assert metrics_in(tmp_path / "report")["lightgbm"]["roc_auc"] > 0.7
+
+
+def test_the_artefact_that_the_report_names(shared_data):
+    rows = TABLES["bankruptcy"].read(shared_data / "tables").rows
+    equal = rows.label[rows.features.Attr24 == rows.features.Attr7]
+    failed, others = equal.sum(), len(equal) - equal.sum()
+    page = " ".join((ROOT / "reports/tables/README.md").read_text().split())
+    assert f"in {failed} of its {rows.frauds} failed firms, and in {others} of the {rows.legitimate:,} others" in page
