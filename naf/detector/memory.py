@@ -115,7 +115,7 @@ def recognise(table: Table, learned: Array, lookalikes: float) -> Recognised:
     if lookalikes and binom.sf(seen.sum() - 1, len(rows), by_chance) > 0.001:
         seen = np.zeros(len(rows), bool)
     corrected = seen & ~same & (table.part == 0)
-    known = seen.copy()
+    known = np.array(seen)
     for keys in _entity_hashes(table):
         known[keys.index[np.isin(keys, learned)]] = True
     return Recognised(seen & ~corrected, corrected, np.isin(rows.entity, rows.entity[known]) & ~seen)

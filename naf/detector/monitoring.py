@@ -77,7 +77,8 @@ def _with_labels(
     found: Assessment, detector: Detector, later: Later, scored: pd.DataFrame, group: Group | None
 ) -> Assessment:
     """`found` with what the labels add. `scored` holds the labelled rows."""
-    table, remarks, doubts = later.table, [], _doubts(detector, later)
+    table, doubts = later.table, _doubts(detector, later)
+    remarks: list[str] = []
     rows, policy = table.rows, detector.card.policy
     if group:
         schema = table.schema.model_copy(

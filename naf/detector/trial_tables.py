@@ -56,7 +56,7 @@ def _month(number: int, rows: int, strength: float, base: float, shifting: bool,
 def made_up_trial(seed: int, shifting: bool) -> Trial:
     """A history of 4 to 12 months with 1,000 to 16,000 rows, and a next month of 3,000."""
     random = np.random.default_rng(seed)
-    months, rows = random.integers(4, 13), 1_000 * 16 ** random.random()
+    months, rows = int(random.integers(4, 13)), 1_000 * 16 ** random.random()
     strength = random.uniform(0.7, 1.8)
     world = (strength, random.uniform(-3.8, -2.5) - 0.6 * strength, shifting, seed)
     history = pd.concat([_month(number, int(rows / months), *world) for number in range(months)], ignore_index=True)
