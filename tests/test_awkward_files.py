@@ -230,13 +230,14 @@ def test_signed_and_long_amounts_are_numbers(name, write):
 
 
 def test_categories_of_codes_stay_categories(tmp_path):
-    codes = np.sort(TABLE.age % 7)
-    table = TABLE.assign(branch=pd.Categorical(codes))
-    in_arrow = pa.table(TABLE).append_column("branch", pa.array(codes).dictionary_encode())
-    in_polars = pl.DataFrame(TABLE).with_columns(branch=pl.Series(codes).cast(pl.String).cast(pl.Categorical))
+    undated = TABLE.drop(columns="applied")  # sorted codes would stand in for the time
+    codes = np.sort(undated.age % 7)
+    table = undated.assign(branch=pd.Categorical(codes))
+    in_arrow = pa.table(undated).append_column("branch", pa.array(codes).dictionary_encode())
+    in_polars = pl.DataFrame(undated).with_columns(branch=pl.Series(codes).cast(pl.String).cast(pl.Categorical))
     (tmp_path / "parts").mkdir()
     for number, rows in enumerate([slice(200), slice(200, None)]):  # each file has its own categories
-        TABLE[rows].assign(branch=pd.Categorical(codes[rows])).to_parquet(tmp_path / f"parts/{number}.parquet")
+        undated[rows].assign(branch=pd.Categorical(codes[rows])).to_parquet(tmp_path / f"parts/{number}.parquet")
     for source in (table, in_arrow, in_arrow.to_pandas(types_mapper=pd.ArrowDtype), in_polars, tmp_path / "parts"):
         assert read_table(source).rows.features.branch.tolist() == list(map(str, codes))
         assert read_table(source, {"numeric": ["branch"]}).rows.features.branch.tolist() == list(codes)
