@@ -179,7 +179,7 @@ def test_every_schema_line_that_an_error_prints_is_a_way_on(tmp_path):
         with pytest.raises(NafError) as stop:
             read_table(own)
         lines = re.findall(r"`(\w+: .*?)`", str(stop.value))
-        lines += [f"accept: [{check}]" for check in re.findall(r"--accept ([\w-]+)", str(stop.value))]
+        lines += [f"accept: [{check}]" for check in re.findall(r"accept='(.*?)'", str(stop.value))]
         assert len(lines) >= 2
         for line in lines:
             (tmp_path / "schema.yaml").write_text(line)
