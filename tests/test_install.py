@@ -59,7 +59,7 @@ def test_a_clean_environment(tmp_path, monkeypatch):
     assert install(f"git+{ROOT.as_uri()}") == install(next(tmp_path.glob("naf-*.whl")))
     (desk := tmp_path / "desk").mkdir()
     loans(1_000).to_csv(desk / "old.csv", index=False)
-    loans(600, seed=1).to_csv(desk / "new.csv", index=False)
+    loans(600, seed=2).to_csv(desk / "new.csv", index=False)
     for command in (
         "train old.csv --out model",
         "score model new.csv --out scores.csv --reasons 3",
