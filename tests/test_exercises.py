@@ -1,7 +1,6 @@
 """Each exercise links to its lesson, and its check tells the hidden solution from no answer and from a wrong one."""
 
 import re
-from contextlib import suppress
 
 import nbformat
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from tests.helpers import ROOT
 
 BLANK = "raise NotImplementedError"
+WRONG_ANSWERS = ("return 0.5", "return None", "return [0.5, 0.5, 0.5]")
 SHEETS = sorted(ROOT.glob("nbs/*/99_exercises.ipynb"))
 
 
@@ -29,10 +29,9 @@ def test_a_sheet_of_exercises(path, capsys, monkeypatch):
             check, hidden = cells[place + 1].source, cells[place + 2].source
             assert hidden.startswith("<details>") and hidden.endswith("</details>")
             assert verdict(cell.source, check).startswith("Not tried yet")
-            wrong = "It raised an error."
-            with suppress(Exception):
-                wrong = verdict(cell.source.replace(BLANK, "return 0.5"), check)
-            assert wrong != "Right."
+            for wrong in WRONG_ANSWERS:
+                said = verdict(cell.source.replace(BLANK, wrong), check)
+                assert re.match(r"Wrong\. \S", said), f"No hint for {wrong!r} in {cell.source}"
             assert verdict(re.search(r"```python\n(.*?)```", hidden, re.DOTALL)[1], check) == "Right."
         elif not cell.source.startswith("with checked():"):
             exec(cell.source, names)
