@@ -13,9 +13,9 @@ import pytest
 from pyarrow import parquet
 
 from naf.common.errors import NafError
-from naf.data.reading import read_chunks
-from naf.data.table import read_table
 from naf.detector.training import train
+from naf.reading.cells import read_chunks
+from naf.reading.table import read_table
 from tests.helpers import loans
 
 ROWS = 400

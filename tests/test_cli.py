@@ -9,11 +9,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from naf.data.table import read_table
-from naf.detector import benchmark
-from naf.detector.saving import load, save
+from naf import benchmark
+from naf.catalog import make_model
 from naf.detector.training import train
-from naf.study.catalog import make_model
+from naf.reading.table import read_table
+from naf.saving.folder import load, save
 from tests.helpers import loans, run
 
 

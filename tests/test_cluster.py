@@ -17,7 +17,7 @@ import pytest
 from naf.common.errors import NafError
 from naf.experiments.registry import EXPERIMENTS
 from naf.models.external import External
-from naf.study import cluster as clusters
+from naf.study import workers as clusters
 from naf.study.fitting import Outcome, fit_and_score
 from naf.study.lessons import tiny_study
 from naf.study.preparing import save_rows

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 import yaml
 
-from naf.common.wording import with_interval
+from naf.catalog import MODELS
+from naf.common.text import with_interval
 from naf.evaluation.metrics import ranking_metrics
 from naf.experiments.comparison import HEADLINE
-from naf.report.blocks import markdown_table
-from naf.study.catalog import MODELS
+from naf.study.blocks import markdown_table
 from naf.study.preparing import prepare
 from naf.study.runs import Maker
 from naf.study.search import TRIALS, candidates

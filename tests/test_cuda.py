@@ -10,13 +10,13 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
+from naf.catalog import make_model
 from naf.data.simulator import example_rows
 from naf.data.split import split_rows
-from naf.data.table import read_table
-from naf.detector.saving import save
 from naf.detector.training import train
 from naf.models.training import Sampler, steps
-from naf.study.catalog import make_model
+from naf.reading.table import read_table
+from naf.saving.folder import save
 from tests.helpers import run
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from naf import catalog
 from naf.common.errors import NafError
-from naf.data.schema import Schema
-from naf.data.table import read_table
-from naf.detector.monitoring import evaluate, update
-from naf.detector.saving import load, save
 from naf.detector.training import train
-from naf.study import catalog
+from naf.monitoring.evaluating import evaluate, update
+from naf.reading.schema import Schema
+from naf.reading.table import read_table
+from naf.saving.folder import load, save
 from tests.helpers import loans
 
 QUICK = {"trees": 40, "epochs": 0}

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 import naf
-from naf.data.categories import category_key
-from naf.detector.detector import Detector
-from naf.export import writing
-from naf.export.graph import WHOLE, Graph, session_of
-from naf.export.inputs import Features, input_name
+from naf.detector.scoring import Detector
+from naf.reading.values import category_key
+from naf.saving import exporting as writing
+from naf.saving.graph import WHOLE, Graph, session_of
+from naf.saving.graph_inputs import Features, input_name
 from tests.helpers import AWKWARD_SCHEMA, ROOT, awkward, loans, run
 
 QUICK = {
@@ -280,7 +280,7 @@ def test_ten_thousand_categories(by_town):
 
 def test_the_check_tries_untidy_spellings(by_town, tmp_path, monkeypatch):
     assert naf.to_onnx(by_town[0], tmp_path / "model.onnx") < 1e-6
-    monkeypatch.setattr("naf.export.inputs.Patterns.category", lambda self, key: self.word(key))
+    monkeypatch.setattr("naf.saving.graph_inputs.Patterns.category", lambda self, key: self.word(key))
     with pytest.raises(naf.NafError, match="The export differs"):
         naf.to_onnx(by_town[0], tmp_path / "model.onnx")
 
@@ -301,7 +301,7 @@ GUIDES_CODE = (ROOT / "docs/guide.md").read_text().partition("## Export")[2].spl
     "code",
     [
         "import naf; naf.to_onnx(naf.load(sys.argv[1]), 'model.onnx')",
-        "import naf, naf.detector.latency as latency; latency._exported(naf.load(sys.argv[1]), [])",
+        "import naf, naf.benchmark as latency; latency._exported(naf.load(sys.argv[1]), [])",
         GUIDES_CODE,
     ],
     ids=["export", "benchmark", "guide"],

@@ -18,9 +18,9 @@ import pytest
 
 from naf.common.errors import NafError
 from naf.common.files import read_whole, recover
-from naf.data.table import read_table
-from naf.detector.saving import load, save
 from naf.detector.training import train
+from naf.reading.table import read_table
+from naf.saving.folder import load, save
 from tests.helpers import ROOT, loans
 
 TRAIN, SCORE = "train loans.csv --out model --model logistic", "score model loans.csv --out scores.csv"

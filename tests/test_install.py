@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from naf import to_onnx, train
-from naf.study.catalog import MODELS
+from naf.catalog import MODELS
 from tests.helpers import ROOT, loans, metrics_in, run
 
 pytestmark = pytest.mark.slow

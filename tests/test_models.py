@@ -11,10 +11,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import check_estimator
 
-from naf.baselines.trees import RandomForest
+from naf.catalog import MODELS, with_settings
 from naf.data.simulator import example_rows
 from naf.data.split import split_rows
-from naf.study.catalog import MODELS, with_settings
+from naf.models.trees import RandomForest
 from naf.study.fitting import fit_and_score
 
 SINGLE_PRECISION = {

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from naf.experiments.registry import EXPERIMENTS
-from naf.report.blocks import Blocks
-from naf.report.paper import COMPANIONS, WITHDRAWN, paper_text
+from naf.study.blocks import Blocks
 from naf.study.numbers import Numbers
+from naf.study.paper import COMPANIONS, WITHDRAWN, paper_text
 from tests.helpers import ROOT
 
 REPORT = ROOT / "reports" / "baf-sample"

@@ -51,11 +51,11 @@ def test_only_what_changed_runs_again(copy):
     assert "own sentence, on [Table" in (copy / "reports/demo/README.md").read_text()
     assert (copy / "reports/demo/notes.txt").read_text() == "mine"
 
-    edit(copy / "nbs/8_experiments/01_comparison.ipynb", '"Epoch"', '"Pass over the rows"')
+    edit(copy / "nbs/7_experiments/01_comparison.ipynb", '"Epoch"', '"Pass over the rows"')
     assert "0 fits to run" in repro()[1]
     assert "Pass over the rows" in (copy / "reports/demo/figures/training.svg").read_text()
 
-    edit(copy / "nbs/4_nafnet/10_hybrid.ipynb", "[features, embedding]", "[features, embedding.round()]")
+    edit(copy / "nbs/4_nafnet/08_ensembles.ipynb", "[features, embedding]", "[features, embedding.round()]")
     stages, output = repro()
     assert stages == ["export", "train", "evaluate", "report"]
     assert re.search(r"(\d+) fits to run", output)[1] == "2"  # the hybrid, for each of the demo's seeds

@@ -9,8 +9,8 @@ import pytest
 
 from naf.common.errors import NafError
 from naf.data.public import TABLES
-from naf.tables.measuring import Prepared
-from naf.tables.protocol import parts
+from naf.evaluation.comparison import parts
+from naf.experiments.tables import Prepared
 
 CONTENT = b"fraud,amount\n" + b"0,1\n" * 5_000
 

@@ -14,10 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from naf.common.errors import NafError
-from naf.data import reading
-from naf.data.schema import Schema, column_key
-from naf.data.table import read_table
 from naf.detector.training import train
+from naf.reading import cells as reading
+from naf.reading.schema import Schema, column_key
+from naf.reading.table import read_table
 from tests.helpers import loans
 
 SAVED = st.fixed_dictionaries(

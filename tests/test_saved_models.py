@@ -10,15 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.naive_bayes import GaussianNB
 
+from naf.catalog import MODELS, Entry, make_model
 from naf.common.errors import NafError
-from naf.data.table import read_table
-from naf.detector.format_1 import migrated
-from naf.detector.monitoring import evaluate, update
-from naf.detector.saving import load, save
 from naf.detector.training import train
 from naf.models.classifier import Classifier
 from naf.models.columns import Design
-from naf.study.catalog import MODELS, Entry, make_model
+from naf.monitoring.evaluating import evaluate, update
+from naf.reading.table import read_table
+from naf.saving.folder import load, save
+from naf.saving.migrations import migrated
 from tests.helpers import ROOT, loans
 
 FORMAT_1 = ROOT / "tests" / "saved_models" / "format-1"

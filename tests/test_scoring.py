@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 
 from naf.common.errors import NafError
-from naf.data import reading
-from naf.data.schema import Schema
-from naf.data.table import read_table
-from naf.data.totals import checked_cells
-from naf.detector.monitoring import evaluate
-from naf.detector.saving import save
 from naf.detector.training import train
+from naf.monitoring.evaluating import evaluate
+from naf.reading import cells as reading
+from naf.reading.schema import Schema
+from naf.reading.table import read_table
+from naf.reading.totals import checked_cells
+from naf.saving.folder import save
 from tests.helpers import loans
 
 NEW = loans(600, seed=1)

@@ -7,10 +7,10 @@ import sys
 import numpy as np
 import pytest
 
-from naf.baselines.linear import Logistic
 from naf.common.errors import NafError
 from naf.data.simulator import example_rows
 from naf.models.external import External
+from naf.models.linear import Logistic
 from naf.study.fitting import fit_and_score
 from naf.study.runs import Job, Run
 from naf.study.settings import Settings

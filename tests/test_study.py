@@ -11,13 +11,12 @@ import pytest
 from sklearn.metrics import brier_score_loss, recall_score, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 
+from naf.catalog import BUILT_IN, MODELS, add_model
 from naf.evaluation.intervals import Bootstrap
 from naf.experiments.cascade_table import split_table
-from naf.experiments.gains import GAINS
+from naf.experiments.comparison import GAINS
 from naf.experiments.registry import EXPERIMENTS
-from naf.report.advice import advised_model
-from naf.report.paper import paper_text, write_report
-from naf.study.catalog import BUILT_IN, MODELS, add_model
+from naf.study.paper import advised_model, paper_text, write_report
 from naf.study.preparing import prepare
 from naf.study.results import Meter, Results
 from naf.study.running import evaluate, saved_runs, train

@@ -6,15 +6,13 @@ import shutil
 import pandas as pd
 import pytest
 
-from naf.baselines.linear import Logistic
 from naf.common.errors import NafError
-from naf.data.table import read_table
-from naf.models.tuning import Tuned
+from naf.experiments.tables import Prepared, contenders, run_tables
+from naf.models.linear import Logistic
+from naf.reading.table import read_table
 from naf.stack.model import Stack
+from naf.study.search import Tuned
 from naf.study.settings import Settings
-from naf.tables.contenders import contenders
-from naf.tables.measuring import Prepared
-from naf.tables.page import run_tables
 from tests.helpers import ROOT, loans
 
 

@@ -4,15 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from naf.cascade.protocol import paper_split
+from naf.cascade.experts import paper_split
 from naf.common.errors import NafError
-from naf.data.split import split_rows
-from naf.data.table import read_table
-from naf.detector.monitoring import evaluate, update
-from naf.detector.threshold_rows import set_aside
+from naf.data.split import set_aside, split_rows
 from naf.detector.training import train
 from naf.experiments.adaptation import stages
 from naf.experiments.development import development_folds
+from naf.monitoring.evaluating import evaluate, update
+from naf.reading.table import read_table
 from tests.helpers import loans
 
 FRESH = loans(20_000, seed=9)

@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from naf.cascade.protocol import paper_split
+from naf.cascade.experts import paper_split
 from naf.data.rows import Rows
-from naf.data.schema import Schema
 from naf.experiments import (
     ablations,
     attribution,
@@ -20,7 +19,8 @@ from naf.experiments import (
     gains,
 )
 from naf.experiments.registry import EXPERIMENTS
-from naf.models.fine_tuning import RATE
+from naf.nafnet.fine_tuning import RATE
+from naf.reading.schema import Schema
 from naf.study.fitting import Outcome
 from naf.study.preparing import Provenance, Study
 from naf.study.running import evaluate, plan, write_index

@@ -9,9 +9,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from naf.catalog import MODELS, make_model
 from naf.data.rows import Rows
 from naf.models.external import External
-from naf.study.catalog import MODELS, make_model
 
 QUICK = {"trees": 100, "epochs": 12, "bags": 1, "smoothing": 20, "learning_rate": 0.03, "selection": False}
 

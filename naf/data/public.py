@@ -17,8 +17,8 @@ from scipy.io import arff
 
 from ..common.errors import NafError
 from ..common.files import check_writable, sha256
-from .schema import Schema
-from .table import Table, read_table
+from ..reading.schema import Schema
+from ..reading.table import Table, read_table
 
 # %% ../../nbs/1_data/05_public_tables.ipynb #1ed568b9
 @dataclass(frozen=True)

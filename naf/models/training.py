@@ -20,8 +20,8 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from ..common.display import progress
 from ..common.errors import NafError
-from ..common.progress import progress
 from ..data.rows import Rows
 
 # %% ../../nbs/3_models/05_training.ipynb #b2ff582c
