@@ -11,6 +11,7 @@ import yaml
 from scipy.io import arff
 
 from naf.data.public import TABLES
+from naf.reading.table import read_public
 from tests.helpers import ROOT, metrics_in
 
 SCHEMAS = {
@@ -61,7 +62,7 @@ def test_a_study(naf, table, tmp_path):
 
 
 def test_the_artefact_that_the_report_names(shared_data):
-    rows = TABLES["bankruptcy"].read(shared_data / "tables").rows
+    rows = read_public(TABLES["bankruptcy"], shared_data / "tables").rows
     equal = rows.label[rows.features.Attr24 == rows.features.Attr7]
     failed, others = equal.sum(), len(equal) - equal.sum()
     page = " ".join((ROOT / "reports/tables/README.md").read_text().split())

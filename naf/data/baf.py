@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['LABEL', 'TIME', 'COLUMNS', 'ROWS_BY_MONTH', 'FRAUDS_BY_MONTH', 'MISSING', 'VIEWS', 'FEATURES', 'IMPUTATION_GROUPS',
            'AGE', 'OLDER', 'DATASET', 'OFFICIAL', 'KEY', 'SAMPLE_ROWS', 'SAMPLE_FRAUDS', 'SAMPLE_DIGEST',
-           'has_baf_columns', 'with_defaults', 'Official', 'official', 'official_name', 'fetch', 'row_hashes', 'Picked',
-           'pick_sample', 'is_sample']
+           'has_baf_columns', 'Official', 'official', 'official_name', 'fetch', 'row_hashes', 'Picked', 'pick_sample',
+           'is_sample']
 
-# %% ../../nbs/1_data/01_baf.ipynb #d5ecb1cc
+# %% ../../nbs/1_data/01_baf.ipynb #cc7d6cbc
 import hashlib
 import shutil
 import zipfile
@@ -25,7 +25,6 @@ from numpy.typing import ArrayLike
 from ..common.errors import NafError, listing, suggestion
 from ..common.files import atomic_file, check_writable, private_folder, sha256
 from .rows import Rows
-from ..reading.schema import Schema, column_key
 
 # %% ../../nbs/1_data/01_baf.ipynb #160ddce3
 LABEL, TIME = "fraud_bool", "month"
@@ -76,16 +75,6 @@ AGE, OLDER = "customer_age", 50
 def has_baf_columns(names: Iterable[object]) -> bool:
     """Whether nearly all of BAF's features are among `names`."""
     return len(set(names) & set(FEATURES)) >= 24
-
-# %% ../../nbs/1_data/01_baf.ipynb #2fc310d5
-def with_defaults(schema: Schema, names: Iterable[str]) -> Schema:
-    """`schema` with BAF's missing codes and protected group, if `names` are BAF's columns."""
-    own = {column_key(name): name for name in names}
-    if not has_baf_columns(own):
-        return schema
-    codes = {own[key]: code for key, code in MISSING.items() if key in own}
-    older = {"column": own[AGE], "at_least": OLDER} if AGE in own else None
-    return schema.changed(missing=codes | schema.missing, group=None if schema.group else older)
 
 # %% ../../nbs/1_data/01_baf.ipynb #cd04baf9
 class Official(NamedTuple):

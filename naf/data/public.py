@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['TABLES', 'PublicTable', 'with_years', 'at_hand']
 
-# %% ../../nbs/1_data/05_public_tables.ipynb #b4f38a71
+# %% ../../nbs/1_data/05_public_tables.ipynb #5b76b920
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 import pandas as pd
@@ -17,19 +18,21 @@ from scipy.io import arff
 
 from ..common.errors import NafError
 from ..common.files import check_writable, sha256
-from ..reading.schema import Schema
-from ..reading.table import Table, read_table
 
-# %% ../../nbs/1_data/05_public_tables.ipynb #1ed568b9
+# %% ../../nbs/1_data/05_public_tables.ipynb #560833d4
 @dataclass(frozen=True)
 class PublicTable:
-    """Where a table is, whose it is, and how to read it. `test_from` names the first test period, if it has a time."""
+    """Where a table is, whose it is, and how `naf.reading.table.read_public` is to read it.
+
+    `schema` holds the keys of a schema file. `test_from` names the first test period, if the table has a time.
+    `cells` unpacks a file that is not a plain table.
+    """
 
     file: str
     address: str | None
     sha256: str
     credit: str
-    schema: Schema
+    schema: dict[str, Any]
     test_from: str | None = None
     cells: Callable[[Path], pd.DataFrame | Path] = Path
 
@@ -48,8 +51,10 @@ class PublicTable:
             by_hand = f"Download {self.address} and save it as {target}."
             raise NafError(f"The download of {self.file} failed ({cause}). {by_hand}") from None
 
-    def read(self, folder: Path) -> Table:
-        return read_table(self.cells(self.fetch(folder)), self.schema)
+    def read(self, folder: Path) -> Any:
+        from naf.reading.table import read_public
+
+        return read_public(self, folder)
 
 # %% ../../nbs/1_data/05_public_tables.ipynb #ebd2f25d
 def with_years(months: pd.Series, first: int) -> pd.Series:
@@ -66,7 +71,7 @@ def _calls(path: Path) -> pd.DataFrame:
 def _firms(path: Path) -> pd.DataFrame:
     return pd.DataFrame(arff.loadarff(path)[0]).astype({"class": int})
 
-# %% ../../nbs/1_data/05_public_tables.ipynb #304f65ac
+# %% ../../nbs/1_data/05_public_tables.ipynb #727e02c0
 _GITHUB = "https://raw.githubusercontent.com"
 TABLES = {
     "vehicle-claims": PublicTable(
@@ -74,12 +79,12 @@ TABLES = {
         f"{_GITHUB}/stg2209/insu_fraud_ml/3fe642862020e3fa9c322f057fcf90fb123e0c98/fraud_oracle.csv",
         "8b6aa59764ef4f8b058598d3e8f325ef3623f52f4b1cd4ef946baebb5ccfa9a6",
         "Angoss KnowledgeSeeker, through Kaggle's shivamb/vehicle-claim-fraud-detection; CC0 as declared there",
-        Schema(
-            label="FraudFound_P",
-            time="Month",
-            ignore=["PolicyNumber"],
-            missing={"Age": [0], "MonthClaimed": [0], "DayOfWeekClaimed": [0]},
-        ),
+        {
+            "label": "FraudFound_P",
+            "time": "Month",
+            "ignore": ["PolicyNumber"],
+            "missing": {"Age": [0], "MonthClaimed": [0], "DayOfWeekClaimed": [0]},
+        },
         test_from="1996-01",
     ),
     "card-default": PublicTable(
@@ -87,14 +92,14 @@ TABLES = {
         f"{_GITHUB}/nbgraham/SL-Loan-Default/f7b28f75f3509af1245ac2d7fab28431b5fc2cf0/UCI_Credit_Card.csv",
         "a0f0ab49d6326671d6cd83be5c88dcf18007025fe9a53ecd699119c871176ca1",
         "Yeh and Lien (2009), UCI 350; CC BY 4.0",
-        Schema(label="default.payment.next.month", id="ID"),
+        {"label": "default.payment.next.month", "id": "ID"},
     ),
     "bank-marketing": PublicTable(
         "bank+marketing.zip",
         f"{_GITHUB}/Felpz2212/Analise-Dados-Banco/8d737570ec331c9baf2885b0e58acb10b98907e6/bank%2Bmarketing.zip",
         "d0bcec824e8b35a456c9ffd0d28db9c02ca53e3039b23b95e965bfa47b468309",
         "Moro, Cortez and Rita (2014), doi 10.24432/C5K306; CC BY 4.0",
-        Schema(label="y", time="month", ignore=["duration"], missing={"pdays": [999]}),
+        {"label": "y", "time": "month", "ignore": ["duration"], "missing": {"pdays": [999]}},
         test_from="2009-05 and later",
         cells=_calls,
     ),
@@ -103,7 +108,7 @@ TABLES = {
         f"{_GITHUB}/smaddikonda/Bankruptcy-Prediction/a0391f131c24fc8f8c32ea47542d53dbb50cdf68/data/5year.arff",
         "07f105e24b5d4ce643929192ac7bb04f7c2def2d0f41930d15e8825489bc87cd",
         "Zięba, Tomczak and Tomczak (2016), UCI 365; CC BY 4.0",
-        Schema(label="class"),
+        {"label": "class"},
         cells=_firms,
     ),
     "baf-sample": PublicTable(
@@ -111,7 +116,7 @@ TABLES = {
         None,
         "79368e69ad9ce79fc193b10645c20c58e0ee2f9403ac0a2f3894da3ed2136fa7",
         "Jesus et al. (2022); CC BY-NC-ND 4.0",
-        Schema(weight="weight"),
+        {"weight": "weight"},
         test_from="6",
     ),
 }

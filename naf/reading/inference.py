@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HINTS', 'LOCAL_DIGITS', 'NATIONAL_DIGITS', 'MOST_DIGITS', 'DATES', 'ID', 'ADDRESSES', 'SERIAL', 'MAX_CATEGORIES',
            'suggests', 'sample_of', 'dates_in', 'phone_digits', 'are_phone_numbers', 'kind_of', 'label_column',
-           'complete_schema', 'shared_values', 'is_sticky', 'entity_columns', 'find_entities']
+           'with_defaults', 'complete_schema', 'shared_values', 'is_sticky', 'entity_columns', 'find_entities']
 
 # %% ../../nbs/reading/inference.ipynb #731e28f3
 import re
@@ -262,7 +262,19 @@ def _with_spellings(cells: pd.DataFrame, schema: Schema, declared: list[str]) ->
             real[name] = sorted(words)
     return schema.changed(units=units | schema.units, not_missing=real | schema.not_missing)
 
-# %% ../../nbs/reading/inference.ipynb #8c38a512
+# %% ../../nbs/reading/inference.ipynb #3946c3fe
+def with_defaults(schema: Schema, names: Iterable[str]) -> Schema:
+    """`schema` with BAF's missing codes and protected group, if `names` are BAF's columns."""
+    spellings = {column_key(name): name for name in names}
+    if not baf.has_baf_columns(spellings):
+        return schema
+    codes = {spellings[key]: code for key, code in baf.MISSING.items() if key in spellings}
+    schema = schema.changed(missing=codes | schema.missing)
+    if schema.group is None and baf.AGE in spellings:
+        schema = schema.changed(group={"column": spellings[baf.AGE], "at_least": baf.OLDER})
+    return schema
+
+
 def _last_day_number(cells: pd.Series, schema: Schema) -> float:
     """The largest cell, if all could be a spreadsheet's day numbers, and otherwise NaN."""
     text = sample_of(cells, schema)
@@ -271,7 +283,7 @@ def _last_day_number(cells: pd.Series, schema: Schema) -> float:
 
 def complete_schema(cells: pd.DataFrame, given: Schema) -> tuple[Schema, dict[str, str]]:
     """`given`, spelt as in `cells`, with every role and type filled in; and why each other column is left out."""
-    schema = baf.with_defaults(given, cells)
+    schema = with_defaults(given, cells)
     declared = dict.fromkeys(schema.entity or [], ID) | dict.fromkeys(schema.ignore, "ignored in the schema")
     declared |= dict.fromkeys(schema.numeric, "numeric") | dict.fromkeys(schema.categorical, "categorical")
     declared |= dict.fromkeys(schema.dates, "dates")
