@@ -7,7 +7,7 @@ __all__ = ['STRETCHES', 'FIRST_FIT', 'Skill', 'CLEARLY', 'HARDLY', 'USEFUL_AUC',
            'WARNINGS', 'stretches', 'Scored', 'on_the_scale_of', 'walk_forward', 'unsteadiness', 'fpr_unsteadiness',
            'widened', 'ends', 'skill_of', 'Forecast']
 
-# %% ../../nbs/detector/forecast.ipynb #e720fc15
+# %% ../../nbs/detector/forecast.ipynb #52843a32
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal, NamedTuple, Self, TypeAlias
@@ -21,9 +21,9 @@ from ..common.errors import NafError
 from ..data.rows import Array, Rows
 from ..data.split import parted, require_both_classes
 from ..evaluation.calibration import log_odds
+from ..evaluation.intervals import Rate, effective_size
 from ..evaluation.thresholds import threshold_for_fpr
 from ..models.classifier import Classifier
-from ..monitoring.audit import Rate, effective_size
 
 # %% ../../nbs/detector/forecast.ipynb #fd59cb4d
 STRETCHES = 3

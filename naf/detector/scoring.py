@@ -6,7 +6,7 @@
 __all__ = ['ApplicationReader', 'later_schema', 'group_to_watch', 'new_watch', 'Detector', 'require_detector', 'calibrated',
            'score_chunks']
 
-# %% ../../nbs/detector/scoring.ipynb #429b7b45
+# %% ../../nbs/detector/scoring.ipynb #ebfb4098
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
@@ -38,7 +38,7 @@ from naf.detector.explaining import (
 from .flood import WAYS_ON, alert_rate_fault
 from .unusual import BLANK, Watch, notice
 from ..evaluation.calibration import log_odds
-from ..evaluation.decision import is_alert
+from ..evaluation.decision import UNKNOWN_GROUP, Decisions, is_alert
 from ..models.classifier import Classifier
 from ..reading.cells import Source
 from ..reading.dates import read_features
@@ -160,7 +160,7 @@ def new_watch(card: Card) -> Watch:
         known[group.column] = card.categories[group.column]
     return Watch({group.column: card.expected_of_group} | card.expected, known, group.column)
 
-# %% ../../nbs/detector/scoring.ipynb #941ab148
+# %% ../../nbs/detector/scoring.ipynb #0a0cdd4b
 @dataclass(frozen=True, repr=False)
 class Detector(Shown):
     """A fitted model, its card, and hashes of the rows that it learned from."""
@@ -175,6 +175,10 @@ class Detector(Shown):
         by_group = f"{protected:.4f} for {card.table.group} and {others:.4f} for others"
         above = by_group if card.policy.fairness == "thresholds" else f"{common:.4f}"
         return printable(f"Alerts: scores above {above}, for {card.policy}. {card.forecast}")
+
+    def decide(self, features: pd.DataFrame, group: Array | int = UNKNOWN_GROUP) -> Decisions:
+        """The scores and alerts of features that are already parsed. `group` is as in `Rows`."""
+        return self.card.rule.decide(self.model.fraud_probability(features), group)
 
     def probability(self, source: Source | Table, force: bool = False) -> Array:
         """(rows,) the `score` column alone."""

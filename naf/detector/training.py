@@ -6,7 +6,7 @@
 __all__ = ['MOST_RESCORED', 'FEWEST_FOR_ONE_FIT', 'PENALTY', 'ROLES', 'Setting', 'steady', 'set_threshold', 'measured', 'Learner',
            'Learned', 'learn_and_measure', 'train']
 
-# %% ../../nbs/detector/training.ipynb #5530f1e4
+# %% ../../nbs/detector/training.ipynb #77ad0fd8
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ from ..catalog import estimator_for, estimator_of, name_of, require_saveable
 from ..common.errors import NafError, validated
 from ..data.rows import Array, Rows
 from ..data.split import ALARMS_IF_FREE, Parting, latest_rows, require_both_classes, set_aside, undersample
-from .card import Card, Evidence, SetAside, Step, described
+from .card import Card, Evidence, SetAside, Step, attributes_of, described
 from .forecast import Basis, Forecast, Scored, fpr_unsteadiness, walk_forward, widened
 from .later_tables import lookalike_share, remember
 from .scoring import Detector
@@ -29,9 +29,9 @@ from .unusual import Expectation
 from ..evaluation.calibration import Calibration, log_odds
 from ..evaluation.decision import Policy, is_alert, with_unlabelled
 from ..evaluation.drift import Profile
+from ..evaluation.intervals import Rate, effective_size
 from ..evaluation.metrics import alert_metrics
 from ..models.classifier import Classifier
-from ..monitoring.audit import Rate, attributes_of, effective_size
 from ..reading.cells import Source
 from ..reading.schema import AnySchema
 from ..reading.table import Table, read_table
