@@ -11,7 +11,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-# %% ../nbs/package.ipynb #0b951af5
+# %% ../nbs/package.ipynb #b59fcbca
 _HOMES = {
     "NafError": "common.errors",
     "read_table": "reading.table",
@@ -22,9 +22,11 @@ _HOMES = {
     "thresholds": "detector.updating",
     "move_threshold": "detector.updating",
     "evaluate": "monitoring.evaluating",
-    "update": "monitoring.evaluating",
+    "update": "detector.updating",
     "write_report": "monitoring.page",
     "to_onnx": "saving.exporting",
+    "make_model": "catalog",
+    "add_model": "catalog",
 }
 
 
@@ -32,10 +34,11 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'naf' has no attribute {name!r}")
     if name == "to_onnx" and not (find_spec("onnx") and find_spec("onnxruntime")):
-        raise __getattr__("NafError")(
-            "Exporting needs libraries of its own. Install naf's extra: pip install '.[onnx]'"
-        )
-    return getattr(import_module(f"naf.{_HOMES[name]}"), name)
+        from naf.common.errors import NafError
+
+        raise NafError("Exporting needs libraries of its own. Install naf's extra: pip install '.[onnx]'")
+    module = import_module(f"naf.{_HOMES[name]}")
+    return getattr(module, name)
 
 
 def __dir__() -> list[str]:

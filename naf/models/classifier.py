@@ -6,10 +6,10 @@
 __all__ = ['SCORING_BATCH', 'Count', 'CountOrZero', 'Positive', 'PositiveOrZero', 'ShareKept', 'ShareDropped', 'Classifier',
            'with_validation', 'checked']
 
-# %% ../../nbs/3_models/02_classifier.ipynb #1f7ea321
+# %% ../../nbs/3_models/02_classifier.ipynb #e7dcf388
 from copy import deepcopy
 from dataclasses import replace
-from typing import Annotated, Any, Self, TypeAlias, get_type_hints
+from typing import Annotated, Any, ClassVar, Self, TypeAlias, get_type_hints
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from ..common.errors import NafError, suggestion, validated
 from ..data.rows import Array, Rows
 from ..data.split import random_share
 from .columns import Vocabulary
+from .state import Saved
 
 # %% ../../nbs/3_models/02_classifier.ipynb #5c507163
 SCORING_BATCH = 32_768  # rows scored at once, which bounds the memory
@@ -53,9 +54,23 @@ def _checked_inputs(model: BaseEstimator, X: Any, y: Any) -> tuple[pd.DataFrame,
         raise NafError("The labels hold one class only. Both frauds and legitimate rows are needed.")
     return features, label
 
-# %% ../../nbs/3_models/02_classifier.ipynb #ade1d400
-class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+# %% ../../nbs/3_models/02_classifier.ipynb #98a89461
+class Classifier(Saved, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A binary classifier over a DataFrame, or an array of numbers. The larger label is fraud."""
+
+    saved_state: ClassVar[dict[str, str]] = {
+        "classes_": "classes_",
+        "feature_names_in_": "feature_names_in_",
+        "n_features_in_": "n_features_in_",
+        "vocabulary_": "vocabulary_",
+    }
+
+    @classmethod
+    def saved_attributes(cls) -> dict[str, str]:
+        """The declared state, and every other setting under its own name."""
+        declared = super().saved_attributes()
+        settings = [name for name in cls._get_param_names() if name not in declared.values()]
+        return {name: name for name in settings} | declared
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
         raise NotImplementedError

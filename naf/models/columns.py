@@ -6,7 +6,7 @@
 __all__ = ['MAX_LEVELS', 'Missing', 'Scale', 'DRAWS', 'Cells', 'by_category', 'Columns', 'ranks', 'quantile_knots', 'Design',
            'category_shifts', 'Vocabulary']
 
-# %% ../../nbs/3_models/01_columns.ipynb #cfec11ee
+# %% ../../nbs/3_models/01_columns.ipynb #7eed85ca
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
@@ -18,6 +18,7 @@ from scipy.special import expit, logit, ndtri, softmax
 
 from ..common.errors import NafError, listing
 from ..data.rows import Array, Rows
+from .state import Saved
 from ..reading.values import BLANK, category_key, category_keys
 
 # %% ../../nbs/3_models/01_columns.ipynb #6c104eb0
@@ -45,8 +46,8 @@ def _levels(values: pd.Series) -> list[str]:
     levels = sorted(map(str, values[keys.isin(common) & ~keys.duplicated()]))
     return [*levels, BLANK] if keys.isna().any() else levels
 
-# %% ../../nbs/3_models/01_columns.ipynb #9071a401
-class Columns:
+# %% ../../nbs/3_models/01_columns.ipynb #0aa9a368
+class Columns(Saved):
     """The columns that vary in training, and the commonest categories of each."""
 
     def __init__(self, features: pd.DataFrame) -> None:
@@ -99,8 +100,8 @@ def quantile_knots(numbers: Array, count: int) -> Array:
     observed = pd.DataFrame(numbers[:: max(1, len(numbers) // 100_000)])
     return np.asarray(observed.quantile(np.linspace(0, 1, count), interpolation="nearest").fillna(0))
 
-# %% ../../nbs/3_models/01_columns.ipynb #5427e4f7
-class Design:
+# %% ../../nbs/3_models/01_columns.ipynb #b9c791b5
+class Design(Saved):
     """Filled and scaled numbers, then missing flags, then one-hot categories."""
 
     def __init__(self, features: pd.DataFrame, missing: Missing, scale: Scale) -> None:
@@ -150,11 +151,11 @@ def category_shifts(codes: Array, logits: Array, rows: Rows) -> Array:
         shifts = softmax(_LOG_PRIOR - np.transpose(losses), axis=1) @ _GRID
     return shifts
 
-# %% ../../nbs/3_models/01_columns.ipynb #204bcb93
+# %% ../../nbs/3_models/01_columns.ipynb #deb8ff9b
 DRAWS = 16
 
 
-class Vocabulary:
+class Vocabulary(Saved):
     """The keys of each categorical column's values in training, its stand-ins, and the shifts from updates."""
 
     def __init__(self, training: Rows) -> None:

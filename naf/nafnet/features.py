@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MIN_GROUP', 'GroupStatistics', 'default_groups', 'assign_views', 'select_features']
 
-# %% ../../nbs/4_nafnet/01_features.ipynb #e75ea1b9
+# %% ../../nbs/4_nafnet/01_features.ipynb #758c6025
 from collections.abc import Iterable, Sequence
 
 import lightgbm
@@ -20,6 +20,7 @@ from ..common.errors import NafError, listing
 from ..data import baf
 from ..data.rows import Array, Rows
 from ..models.columns import Cells, Columns, quantile_knots
+from ..models.state import Saved
 from ..models.trees import REPEATABLE
 from ..reading.schema import column_key
 
@@ -51,8 +52,8 @@ def _brackets(values: Array) -> Array:
         return distinct
     return np.append(np.quantile(observed, [0.25, 0.5, 0.75]), np.inf)
 
-# %% ../../nbs/4_nafnet/01_features.ipynb #5e40ed37
-class GroupStatistics:
+# %% ../../nbs/4_nafnet/01_features.ipynb #ccff46e3
+class GroupStatistics(Saved):
     """Equation 1, on numbers centred on their median and divided by their standard deviation."""
 
     def __init__(self, training: Rows, columns: Columns, group_by: Sequence[str]) -> None:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FORMAT', 'save', 'load']
 
-# %% ../../nbs/saving/folder.ipynb #93133247
+# %% ../../nbs/saving/folder.ipynb #17eb79f4
 import hashlib
 import json
 import zipfile
@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .. import __version__
+from ..catalog import class_of_kind
 from ..common.errors import NafError, validated
 from ..common.files import atomic_folder, path_of, read_whole, sha256
 from ..detector.card import Card
@@ -23,7 +24,7 @@ from ..detector.scoring import Detector, require_detector
 from ..models.state import from_plain, to_plain
 from .migrations import migrated, migrated_card, migrated_object
 
-# %% ../../nbs/saving/folder.ipynb #798b76f5
+# %% ../../nbs/saving/folder.ipynb #273e4e54
 FORMAT = 3
 
 
@@ -47,7 +48,7 @@ def save(detector: Detector, folder: str | Path) -> None:
     require_detector(detector)
     with atomic_folder(path_of(folder), "model") as draft:
         with zipfile.ZipFile(draft / "fitted.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr("fitted.json", json.dumps(to_plain(detector.model, archive)))
+            archive.writestr("fitted.json", json.dumps(to_plain(detector.model, archive, class_of_kind)))
         np.save(draft / "learned.npy", detector.learned)
         record = {
             "format": FORMAT,
@@ -57,7 +58,7 @@ def save(detector: Detector, folder: str | Path) -> None:
         }
         (draft / "model.json").write_text(json.dumps({"checksum": _checksum(draft, record)} | record, indent=1) + "\n")
 
-# %% ../../nbs/saving/folder.ipynb #79e4ffe9
+# %% ../../nbs/saving/folder.ipynb #a24d5d8b
 def _read(folder: Path, device: str) -> Detector:
     record = json.loads((folder / "model.json").read_bytes())
     if record["format"] > FORMAT:
@@ -70,7 +71,7 @@ def _read(folder: Path, device: str) -> Detector:
     is_format_2 = record["format"] == 2
     with zipfile.ZipFile(folder / "fitted.zip") as archive:
         fitted = json.loads(archive.read("fitted.json"), object_hook=migrated_object if is_format_2 else None)
-        model = from_plain(fitted, archive, device)
+        model = from_plain(fitted, archive, class_of_kind, device)
     card = migrated_card(record["card"]) if is_format_2 else record["card"]
     detector = Detector(model, validated(Card, card, folder), np.load(folder / "learned.npy"))
     if not np.allclose(_probe(detector), record["probe"], rtol=0.01, atol=1e-5):
