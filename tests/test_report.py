@@ -31,7 +31,7 @@ def report(tmp_path_factory):
 def test_the_page_holds_the_figures_and_no_row(report):
     path, detector = report
     page = path.read_text()
-    pictures = "".join(base64.b64decode(own).decode() for own in re.findall(r'base64,([^"]+)', page))
+    pictures = "".join(base64.b64decode(picture).decode() for picture in re.findall(r'base64,([^"]+)', page))
     auc = naf.evaluate(detector, foreign(2_000, 1)).metrics.roc_auc["all"]
     assert f"<td>{auc:.3f} (" in page and "note (constant)" in page and "applied 2025-01-01 to 2025-04-30" in page
     assert not re.search(r"R\d-\d{5}", page + pictures) and str(path.parent) not in page
@@ -41,9 +41,8 @@ def test_the_page_holds_the_figures_and_no_row(report):
 def test_without_a_later_table_the_figures_are_trainings(report, tmp_path):
     naf.save(report[1], tmp_path / "model")
     naf.write_report(naf.load(tmp_path / "model"), page := tmp_path / "report.html")
-    assert (
-        f"<td>{report[1].card.forecast.recall.share:.3f} (" in page.read_text() and page.read_text().count("<img") == 4
-    )
+    assert f"<td>{report[1].card.forecast.recall.share:.3f} (" in page.read_text()
+    assert page.read_text().count("<img") == 4
     naf.write_report(naf.load(ROOT / "tests/saved_models/format-1/logistic"), page)
     assert "kept no record" in page.read_text() and "Not measured" in page.read_text()
     naf.write_report(report[1], page, foreign(500, 1).assign(fraud=np.nan))
@@ -52,14 +51,15 @@ def test_without_a_later_table_the_figures_are_trainings(report, tmp_path):
 
 @pytest.mark.parametrize("width", [1280, 420])
 def test_the_page_in_a_browser(report, browser, width):
-    page, events = browser.new_page(viewport={"width": width, "height": 900}), []
+    page = browser.new_page(viewport={"width": width, "height": 900})
+    events = []
     for event in ("request", "dialog", "console", "pageerror"):
         page.on(event, lambda happened: events.append(getattr(happened, "url", happened)))
     page.goto(report[0].as_uri())
     text = page.inner_text("body")
-    assert all(own in text for own in [*NAMES.values(), *LEVELS.values(), "<i>history.csv"])
+    assert all(words in text for words in [*NAMES.values(), *LEVELS.values(), "<i>history.csv"])
     assert page.locator("script, b, i").count() == 0
-    assert page.locator("img").evaluate_all("all => all.map(own => own.naturalWidth > 300)") == [True] * 5
+    assert page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth > 300)") == [True] * 5
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     page.click("nav >> text=Fairness")
     assert 0 <= page.locator("#Fairness").bounding_box()["y"] + 1 < 50
@@ -86,11 +86,11 @@ def test_the_summary_counts_new_rows_alone_and_says_what_is_wrong(tmp_path):
 
     table = loans(5_000)
     detector = naf.train(table[:2_500], "stack", trees=50, epochs=0)
-    new, cumulative = table[2_500:], summary(table)
+    new = table[2_500:]
+    cumulative = summary(table)
     recall = detector.score(new).alert[new.fraud == "yes"].mean()
-    assert (
-        f"later table, it catches {recall:.1%}" in cumulative and "2,500 rows that the model has already" in cumulative
-    )
+    assert f"later table, it catches {recall:.1%}" in cumulative
+    assert "2,500 rows that the model has already" in cumulative
     assert "chance" not in cumulative and "over its budget" not in cumulative
     assert "no better than chance" in summary(new.assign(fraud=new.fraud.sample(frac=1, random_state=0).to_numpy()))
     assert "over its budget of 5% FPR" in summary(new.assign(amount=1.6 * new.amount))

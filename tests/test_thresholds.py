@@ -8,9 +8,10 @@ from naf.cascade.experts import paper_split
 from naf.common.errors import NafError
 from naf.data.split import set_aside, split_rows
 from naf.detector.training import train
+from naf.detector.updating import update
 from naf.experiments.adaptation import stages
 from naf.experiments.development import development_folds
-from naf.monitoring.evaluating import evaluate, update
+from naf.monitoring.evaluating import evaluate
 from naf.reading.table import read_table
 from tests.helpers import loans
 
@@ -22,7 +23,8 @@ def later(rows=8_000):
 
 
 def assert_true_on_fresh_rows(detector):
-    scores, fraud = detector.score(FRESH), FRESH.fraud == "yes"
+    scores = detector.score(FRESH)
+    fraud = FRESH.fraud == "yes"
     assert 0.035 < scores.alert[~fraud].mean() < 0.065 and 0.8 < scores.score.mean() / fraud.mean() < 1.2
 
 
@@ -35,10 +37,11 @@ def returning(how):
     """1,200 people with four rows each, and each row's person."""
     people = loans(1_200).assign(**dict(zip("pqr", np.random.default_rng(0).normal(size=(3, 1_200)).round(4))))
     table = pd.concat([people] * 4, ignore_index=True)
-    person, table["applied"] = np.tile(np.arange(1_200), 4), loans(4_800).applied
+    table["applied"] = loans(4_800).applied
+    person = np.tile(np.arange(1_200), 4)
     if how != "copies":
         table["amount"] += np.repeat(np.arange(4), 1_200)
-    names = {"customer_id": person, "email": [f"p{own}@example.org" for own in person], "holder": person + 10_000}
+    names = {"customer_id": person, "email": [f"p{key}@example.org" for key in person], "holder": person + 10_000}
     return table.drop(columns="reference").assign(**({how: names[how]} if how in names else {})), person
 
 
@@ -48,12 +51,13 @@ def test_no_person_is_on_both_sides_of_any_split(how, timed):
     table, person = returning(how)
     rows = read_table(table if timed else table.drop(columns="applied")).rows
     rows.features["person"] = person
-    aside, (stage, _, _) = set_aside(rows, 0.05, 0), stages(rows)
+    aside = set_aside(rows, 0.05, 0)
+    stage = stages(rows)[0]
     splits = [
         split_rows(rows),
         paper_split(rows),
         (rows[aside.held], rows[aside.learned]),
-        [rows[stage == own] for own in range(timed * 4)],
+        [rows[stage == number] for number in range(4)] if timed else [],
     ]
     for parts in [*splits, *([rows[mask] for mask in fold] for fold in development_folds(rows))]:
         people = [set(part.features.person) for part in parts]
@@ -62,10 +66,11 @@ def test_no_person_is_on_both_sides_of_any_split(how, timed):
 
 def test_the_stated_recall_is_that_of_new_customers():
     """A forest that was measured on customers whom it knows would state nearly 100%."""
-    table, gaps = read_table(returning("customer_id")[0]), []
+    table = read_table(returning("customer_id")[0])
+    gaps = []
     new = FRESH[:8_000].assign(**dict(zip("pqr", np.random.default_rng(1).normal(size=(3, 8_000)))))
     for seed in range(4):
-        detector = train(table, "random-forest", seed, trees=40)
+        detector = train(table, "random-forest", seed=seed, trees=40)
         gaps.append(detector.card.forecast.recall.share - detector.score(new).alert[new.fraud == "yes"].mean())
     assert abs(np.mean(gaps)) < 0.12
 
@@ -75,7 +80,7 @@ def test_a_customer_whose_rows_are_only_partly_frauds_stays_together(name, custo
     random = np.random.default_rng(0)
     person = random.integers(customers, size=5_000)
     fraud = (random.random(customers) < 0.1)[person] & (random.random(5_000) < 0.55)
-    key = [f"c{own}" for own in person] if name == "holder" else person + 1_000
+    key = [f"c{number}" for number in person] if name == "holder" else person + 1_000
     rows = read_table(loans(5_000).assign(fraud=fraud, **{name: key})).rows
     assert pd.Series(rows.entity).groupby(person).nunique().max() == 1
 
@@ -102,8 +107,9 @@ def test_labels_still_coded_0_stop_training(reported):
 
 
 def test_blank_labels_are_counted_and_do_not_bend_the_threshold():
-    table, random = loans(16_000), np.random.default_rng(0)
-    latest, scattered = table.applied >= "2025-04-10", random.random(len(table)) < 0.3
+    table = loans(16_000)
+    latest = table.applied >= "2025-04-10"
+    scattered = np.random.default_rng(0).random(len(table)) < 0.3
     for blank in (latest, scattered, latest | scattered):
         read = read_table(table.assign(fraud=table.fraud.mask(blank)))
         assert len(read.rows) == (~blank).sum() == len(table) - len(read.unlabelled) - len(read.awaited)
@@ -115,7 +121,7 @@ def test_blank_labels_are_counted_and_do_not_bend_the_threshold():
 def test_a_biased_draw_of_labels_sets_no_threshold(detector, known):
     table = later()
     table["fraud"] = table.fraud.where(table.eval(known))
-    for command in (read_table, lambda own: update(detector, own)):
+    for command in (read_table, lambda cells: update(detector, cells)):
         with pytest.raises(NafError, match="biased draw"):
             command(table)
     metrics = evaluate(detector, table).metrics
@@ -148,7 +154,7 @@ def test_update_follows_drift_and_accepts_a_weighted_audit(detector):
     table = later(20_000)
     inflated = table.assign(amount=1.5 * table.amount)
     newer = update(detector, inflated, accept="few-frauds")[0]
-    before, after = (own.score(inflated).alert[table.fraud == "no"].mean() for own in (detector, newer))
+    before, after = (version.score(inflated).alert[table.fraud == "no"].mean() for version in (detector, newer))
     assert before > 0.1 and 0.04 < after < 0.06
 
     alert = detector.score(table).alert == 1
@@ -168,9 +174,9 @@ def test_update_checks_its_labels_as_training_does(detector):
         "give their weights": table[fraud | (table.index % 6 == 0)],
         "'amount' seems to be in another unit": table.assign(amount=100 * table.amount),
     }
-    for cause, own in broken.items():
+    for cause, cells in broken.items():
         with pytest.raises(NafError, match=cause):
-            update(detector, own)
+            update(detector, cells)
 
 
 def test_a_corrected_label_is_learned_but_never_set_aside(detector):
