@@ -39,8 +39,8 @@ def test_any_cell(codes):
     detector, application = naf.train(table, "logistic", schema={"missing": codes}), table.iloc[0].to_dict()
     changed = [application | {name: cell} for name, cells in CELLS.items() for cell in cells]
     changed += [{name.upper(): cell for name, cell in application.items()}, dict(list(application.items())[3:])]
-    assert [own for own in changed if outcome(detector, own) != outcome(detector, [own])] == []
-    read_alone = sum(detector._reader.ordinary_features(own) is not None for own in changed)
+    assert [case for case in changed if outcome(detector, case) != outcome(detector, [case])] == []
+    read_alone = sum(detector._reader.ordinary_features(case) is not None for case in changed)
     assert read_alone > 15 or "opened" in codes
 
 

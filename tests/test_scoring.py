@@ -105,6 +105,15 @@ def test_probability_takes_raw_cells(detector):
     assert np.array_equal(detector.probability(raw), detector.score(NEW).score)
 
 
+def test_a_number_in_the_place_of_the_schema_is_refused(detector):
+    with pytest.raises(NafError, match="reasons=0"):
+        detector.score(NEW.iloc[0].to_dict(), 0)
+    with pytest.raises(NafError, match="force=True"):
+        detector.probability(NEW, True)
+    with pytest.raises(NafError, match="seed=7"):
+        train(NEW, "logistic", 7)
+
+
 def test_a_later_missing_code_adds_to_the_saved_ones(detector):
     raw = NEW.fillna(-1).astype({"years employed": str}).replace("-1.0", "unknown", regex=False)
     raw.loc[::2, "years employed"] = raw["years employed"].replace("unknown", "-1")
@@ -237,23 +246,23 @@ def test_one_amount_that_equals_the_rest_by_chance_is_scored(detector):
 )
 def test_ids_come_out_as_they_went_in(naf, detector, tmp_path, ids, out):
     save(detector, tmp_path / "model")
-    table, written = NEW[:3].assign(reference=ids), ["" if pd.isna(own) else str(own) for own in ids]
+    table, written = NEW[:3].assign(reference=ids), ["" if pd.isna(cell) else str(cell) for cell in ids]
     table.to_parquet(tmp_path / "new.parquet")
     table.to_csv(tmp_path / "new.csv", index=False)
     for source in ("new.parquet", "new.csv"):
         naf("score", tmp_path / "model", tmp_path / source, "--out", tmp_path / out)
         if out.endswith("csv"):
-            found = pd.read_csv(tmp_path / out, dtype=str, keep_default_na=False)
+            scores = pd.read_csv(tmp_path / out, dtype=str, keep_default_na=False)
         else:
-            found = pd.read_parquet(tmp_path / out, dtype_backend="pyarrow")
-        assert ["" if pd.isna(own) else str(own) for own in found.reference] == written
+            scores = pd.read_parquet(tmp_path / out, dtype_backend="pyarrow")
+        assert ["" if pd.isna(cell) else str(cell) for cell in scores.reference] == written
 
 
 def test_evaluate_compares_the_group_in_its_schema(detector):
     new = loans(4_000, seed=2)
     flagged = detector.score(new).alert[new.fraud == "no"].groupby(new.channel == "web").mean()
-    found = evaluate(detector, new, Schema(group={"column": "Channel", "values": ["web"]}))
-    assert np.isclose(found.metrics.fpr_ratio["all"], flagged[False] / flagged[True])
+    assessment = evaluate(detector, new, Schema(group={"column": "Channel", "values": ["web"]}))
+    assert np.isclose(assessment.metrics.fpr_ratio["all"], flagged[False] / flagged[True])
 
 
 def test_the_order_of_day_and_month_is_kept_from_training():

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LONGEST_NAME', 'Audit']
 
-# %% ../../nbs/monitoring/audit.ipynb #d2c83c29
+# %% ../../nbs/monitoring/audit.ipynb #15f77068
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -13,8 +13,6 @@ import pandas as pd
 
 from ..common.display import Part, Shown, new_figure, short, styled
 from ..common.text import with_interval
-from ..detector.card import FEWEST_ROWS, attributes_of, audit_table  # noqa: F401
-from ..evaluation.intervals import Rate, effective_size  # noqa: F401
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
