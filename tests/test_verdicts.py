@@ -9,17 +9,15 @@ from naf.cascade.experts import paper_split
 from naf.data.rows import Rows
 from naf.experiments import (
     ablations,
+    adaptation,
     attribution,
     cascade_controls,
     cascade_table,
     clusters,
     comparison,
-    drift,
-    ensembles,
-    gains,
 )
 from naf.experiments.registry import EXPERIMENTS
-from naf.nafnet.fine_tuning import RATE
+from naf.models.networks import FINE_TUNING_RATE
 from naf.reading.schema import Schema
 from naf.study.fitting import Outcome
 from naf.study.preparing import Provenance, Study
@@ -48,15 +46,18 @@ def expected(claim, holds):
         return "replicates" if holds else "smaller than claimed"
     if not holds:
         return "contradicted"
-    return "true by construction" if claim.kind == "by construction" else "replicates" if claim.claimed else "supported"
+    if claim.kind == "by construction":
+        return "true by construction"
+    return "replicates" if claim.claimed else "supported"
 
 
 class Planter:
     """Makes up each experiment's outcomes, so that the claims in `true` hold and the others fail."""
 
     def __init__(self, study, true):
-        self.rows, self.true = study.rows, true
-        self.split, (self.earlier, self.last) = study.split, paper_split(study.rows)
+        self.true = true
+        self.split = study.split
+        self.earlier, self.last = paper_split(study.rows)
 
     def ranked(self, rows, skill):
         """The same noise for every seed, since two seeds that differ would allow no verdict."""
@@ -83,18 +84,18 @@ class Planter:
         return self.common((rivals | {"nafnet": 2}).get(run.model, 1))
 
     def gains(self, run):
-        return self.common(2 * self.true[gains.CLAIMS[run.model]] if run.model in gains.CLAIMS else 1)
+        return self.common(2 * self.true[comparison.CLAIMS[run.model]] if run.model in comparison.CLAIMS else 1)
 
     def ablations(self, run):
         return self.common(self.rival(ablations.CLAIMS[run.variant]) if run.variant in ablations.CLAIMS else 2)
 
     def ensembles(self, run):
-        return self.common({"Full": 2, "hybrid": self.rival(ensembles.BEATS_ENSEMBLES)}.get(run.variant, 1))
+        return self.common({"Full": 2, "hybrid": self.rival(ablations.BEATS_ENSEMBLES)}.get(run.variant, 1))
 
     def drift(self, run):
         """Fine-tuning always gains. Only its gain over shuffled months, at the judged rate, follows the claim."""
-        skill = 2 if run.variant == "real" else self.rival(drift.TRACKS_DRIFT)
-        tuned = [self.ranked(self.split.test, skill if rate == RATE else 1) for rate in drift.RATES]
+        skill = 2 if run.variant == "real" else self.rival(adaptation.TRACKS_DRIFT)
+        tuned = [self.ranked(self.split.test, skill if rate == FINE_TUNING_RATE else 1) for rate in adaptation.RATES]
         return Outcome({"frozen": self.ranked(self.split.test, 0), "fine-tuned": np.array(tuned)})
 
     def cascade_table(self, run):
@@ -108,7 +109,9 @@ class Planter:
             return Outcome({"test": self.decided(1, 0)})
         smallest = run.size == 5_000
         # Where the trade-off fails, it does so in accuracy alone or in recall alone.
-        failing = None if true[claims.TRADE_OFF] else "recall" if true[claims.BEATS_BASELINES["scaled"]] else "accuracy"
+        failing = None
+        if not true[claims.TRADE_OFF]:
+            failing = "recall" if true[claims.BEATS_BASELINES["scaled"]] else "accuracy"
         recall = 0.6 if smallest != (failing == "recall") else 0.35
         return Outcome({"test": self.decided(recall, 0.7 if smallest != (failing == "accuracy") else 0.5)})
 
@@ -162,12 +165,13 @@ def study():
 
 
 def test_every_claim_is_planted_both_ways():
-    assert all({own[claim] for own in WORLDS} == {True, False} for claim in PLANTED) and len(PLANTED) >= 34
+    assert all({world[claim] for world in WORLDS} == {True, False} for claim in PLANTED) and len(PLANTED) >= 34
 
 
 @pytest.mark.parametrize("true", WORLDS, ids=range(len(WORLDS)))
 def test_the_verdicts_are_those_planted(study, true, tmp_path):
-    planter, jobs = Planter(study, true), plan(study, JUDGED)
+    planter = Planter(study, true)
+    jobs = plan(study, JUDGED)
     files = [tmp_path / f"{number}.npz" for number in range(len(jobs))]
     for job, file in zip(jobs, files):
         save_outcome(getattr(planter, job.run.experiment)(job.run), file)

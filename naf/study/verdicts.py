@@ -6,7 +6,7 @@
 __all__ = ['Kind', 'KINDS', 'Margins', 'SMALLEST_AUC', 'SMALLEST_RATE', 'NOT_TESTABLE', 'NO_VERDICT', 'MEASURES', 'Claim',
            'verdict_of', 'ends_of', 'p_value_of', 'measured', 'judge', 'simultaneous', 'draws_of']
 
-# %% ../../nbs/study/verdicts.ipynb #fda5cde8
+# %% ../../nbs/study/verdicts.ipynb #2b6f9769
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
@@ -14,9 +14,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 import pandas as pd
 
+from ..evaluation.intervals import ALPHA
 from .results import Estimates
 
-# %% ../../nbs/study/verdicts.ipynb #f165819b
+# %% ../../nbs/study/verdicts.ipynb #aba4274c
 Kind: TypeAlias = Literal["central", "our control", "secondary", "by construction", "exploratory"]
 KINDS = get_args(Kind)
 
@@ -39,13 +40,23 @@ class Claim(NamedTuple):
 
 Margins: TypeAlias = Mapping[Claim, Estimates | None]  # by rival; None where these data cannot give one
 
-SMALLEST_AUC, SMALLEST_RATE = 0.005, 0.02
-NOT_TESTABLE, NO_VERDICT = "not testable on these data", "no verdict: simulated data"
+# The smallest effects of interest. Both are our own choice.
+SMALLEST_AUC = 0.005  # about half of the one effect that either source gives a size for
+SMALLEST_RATE = 0.02  # two frauds in a hundred
 
-# %% ../../nbs/study/verdicts.ipynb #63b4a65a
+NOT_TESTABLE = "not testable on these data"
+NO_VERDICT = "no verdict: simulated data"
+
+# %% ../../nbs/study/verdicts.ipynb #282164b3
 def verdict_of(claim: Claim, low: float, high: float) -> str:
     """The verdict for a margin that lies between `low` and `high`."""
-    holds = "true by construction" if claim.kind == "by construction" else "replicates"
+    if claim.kind == "by construction":
+        holds = "true by construction"
+    elif claim.tolerance is not None or claim.claimed is not None:
+        holds = "replicates"
+    else:
+        holds = "supported"
+
     if claim.tolerance is not None:
         if low >= -claim.tolerance:
             return holds
@@ -57,75 +68,99 @@ def verdict_of(claim: Claim, low: float, high: float) -> str:
     if claim.claimed is not None and high < claim.claimed:
         return "smaller than claimed"
     if low > 0:
-        return holds if claim.claimed is not None or claim.kind == "by construction" else "supported"
+        return holds
     if claim.negligible is not None and high < claim.negligible:
         return "no useful gain"
     return "inconclusive"
 
-# %% ../../nbs/study/verdicts.ipynb #774f3db6
+# %% ../../nbs/study/verdicts.ipynb #adad1957
 def ends_of(margins: Estimates, alpha: float) -> tuple[float, float]:
     """An interval for the smallest of the margins."""
-    lows = [own.ends(alpha)[0] for own in margins.values()]
-    highs = [own.ends(alpha / len(margins))[1] for own in margins.values()]
+    lows = [margin.ends(alpha)[0] for margin in margins.values()]
+    highs = [margin.ends(alpha / len(margins))[1] for margin in margins.values()]
     return float(np.min(lows)), float(np.min(highs))
 
 
 def p_value_of(margins: Estimates) -> float:
     """The `alpha` at which that interval touches 0."""
-    if losses := [own.p_value for own in margins.values() if own.value < 0]:
-        return min(1, min(losses) * len(margins))
-    return max(own.p_value for own in margins.values())
+    p_of_losses = [margin.p_value for margin in margins.values() if margin.value < 0]
+    if p_of_losses:
+        return min(1, min(p_of_losses) * len(margins))
+    return max(margin.p_value for margin in margins.values())
 
 
 def measured(margins: Estimates, family: int) -> dict[str, Any]:
     """The smallest margin with its 95% interval, its p-value, and both again for one of `family` claims."""
-    rival, p_value = min(margins, key=lambda name: margins[name].value), p_value_of(margins)
+    rival = min(margins, key=lambda name: margins[name].value)
+    low, high = ends_of(margins, ALPHA)
+    simultaneous_low, simultaneous_high = ends_of(margins, ALPHA / family)
+    p_value = p_value_of(margins)
     return {
         "rival": rival,
         "margin": margins[rival].value,
-        **dict(zip(("margin_low", "margin_high"), ends_of(margins, 0.05))),
-        **dict(zip(("simultaneous_low", "simultaneous_high"), ends_of(margins, 0.05 / family))),
+        "margin_low": low,
+        "margin_high": high,
+        "simultaneous_low": simultaneous_low,
+        "simultaneous_high": simultaneous_high,
         "p_value": p_value,
         "adjusted_p": min(1, p_value * family),
         "family": family,
     }
 
-# %% ../../nbs/study/verdicts.ipynb #becd5d19
-MEASURES = ["rival", "margin", "margin_low", "margin_high", "simultaneous_low", "simultaneous_high"]
+# %% ../../nbs/study/verdicts.ipynb #3929acaa
+MEASURES = [  # the columns that `measured` fills
+    *("rival", "margin", "margin_low", "margin_high", "simultaneous_low", "simultaneous_high"),
+    *("p_value", "adjusted_p", "family"),
+]
 
 
 def judge(margins: Margins, simulated: bool, full_baf: bool) -> pd.DataFrame:
     """One row for each claim, with its margin, intervals, p-values and verdict."""
-    defined = [claim for claim, own in margins.items() if own and np.isfinite(ends_of(own, 0.05)).all()]
+    defined = {}
+    for claim, by_rival in margins.items():
+        if by_rival and np.isfinite(ends_of(by_rival, ALPHA)).all():
+            defined[claim] = by_rival
     testable = [claim for claim in defined if full_baf or not claim.needs_full_baf]
-    families, records = Counter(claim.paper for claim in testable), []
-    for claim, own in margins.items():
-        record = claim._asdict() | (measured(own, max(1, families[claim.paper])) if own and claim in defined else {})
+    testable_in_paper = Counter(claim.paper for claim in testable)
+
+    records = []
+    for claim in margins:
+        record = claim._asdict()
+        if claim in defined:
+            record |= measured(defined[claim], family=max(1, testable_in_paper[claim.paper]))
         if simulated:
-            verdict = NO_VERDICT
+            record["verdict"] = NO_VERDICT
         elif claim in testable:
-            verdict = verdict_of(claim, record["simultaneous_low"], record["simultaneous_high"])
+            record["verdict"] = verdict_of(claim, record["simultaneous_low"], record["simultaneous_high"])
         else:
-            verdict = NOT_TESTABLE
-        records.append(record | {"verdict": verdict})
-    table = pd.DataFrame(records, columns=[*Claim._fields, *MEASURES, "p_value", "adjusted_p", "family", "verdict"])
-    return table.astype(dict.fromkeys(("claimed", "negligible", "tolerance"), float))
+            record["verdict"] = NOT_TESTABLE
+        records.append(record)
+    table = pd.DataFrame(records, columns=[*Claim._fields, *MEASURES, "verdict"])
+    return table.astype({"claimed": float, "negligible": float, "tolerance": float})
 
 
 def simultaneous(claims: pd.DataFrame) -> pd.DataFrame:
     """A table of claims for showing: each margin has the interval that gave its verdict."""
     shown = claims.assign(margin_low=claims.simultaneous_low, margin_high=claims.simultaneous_high)
-    return shown.assign(**shown[["reading", "rival", "where"]].astype(object).fillna("").astype(str))
+    for column in ("reading", "rival", "where"):
+        shown[column] = shown[column].astype(object).fillna("").astype(str)
+    return shown
 
-# %% ../../nbs/study/verdicts.ipynb #c7fa26e6
+# %% ../../nbs/study/verdicts.ipynb #7a4ef721
 def draws_of(margins: Margins) -> pd.DataFrame:
     """One row for each claim and rival: the margin, each seed's own, and its value in each replicate."""
     records = []
-    for claim, rivals in margins.items():
-        for rival, own in (rivals or {}).items():
-            record = {"claim": claim.claim, "reading": claim.reading, "metric": claim.metric, "rival": rival}
-            seeds = {f"seed_{number}": own.value + deviation for number, deviation in enumerate(own.seeds, 1)}
-            replicates = {f"replicate_{number}": draw for number, draw in enumerate(own.draws[1:], 1)}
-            records.append(record | {"margin": own.value} | seeds | replicates)
-    table = pd.DataFrame(records, columns=None if records else ["claim"])
-    return table[sorted(table, key=lambda name: name.startswith("replicate"))]
+    for claim, by_rival in margins.items():
+        for rival, margin in (by_rival or {}).items():
+            record: dict[str, Any] = {"claim": claim.claim, "reading": claim.reading, "metric": claim.metric}
+            record |= {"rival": rival, "margin": margin.value}
+            for number, deviation in enumerate(margin.seeds, 1):
+                record[f"seed_{number}"] = margin.value + deviation
+            for number, draw in enumerate(margin.draws[1:], 1):
+                record[f"replicate_{number}"] = draw
+            records.append(record)
+    if not records:
+        return pd.DataFrame(columns=["claim"])
+    table = pd.DataFrame(records)
+    replicates_last = sorted(table, key=lambda column: column.startswith("replicate"))  # claims differ in their seeds
+    return table[replicates_last]
