@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['run_study']
 
-# %% ../nbs/pipeline.ipynb #519ebf74
+# %% ../nbs/pipeline.ipynb #d768fa81
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from .common.errors import NafError
@@ -19,18 +20,20 @@ from .study.preparing import prepare
 from .study.running import evaluate, train
 from .study.settings import Settings
 
-# %% ../nbs/pipeline.ipynb #5a2a384a
+# %% ../nbs/pipeline.ipynb #a0b43320
 def run_study(
     source: Path | None, out: Path, settings: Settings, store: Path, experiments: Sequence[Experiment] = EXPERIMENTS
 ) -> Numbers:
-    """Study the table `source`, or simulated rows, and write the report to `out`."""
+    """Study the table `source`, or simulated rows, and write the report to `out`. Fits are kept in `store`."""
     own_files(out, "report")
-    if any(path and path.resolve().is_relative_to(out.resolve()) for path in (source, store)):
-        raise NafError(f"{out} holds the input or the store of fits. Choose another folder for the report.")
+    for path in (source, store):
+        if path is not None and path.resolve().is_relative_to(out.resolve()):
+            raise NafError(f"{out} holds the input or the store of fits. Choose another folder for the report.")
     check_writable(store)
     study = prepare(source, settings)
     with private_folder() as scores:
-        train(study, experiments, store, scores)
+        costs = train(study, experiments, store, scores)
         numbers = evaluate(study, experiments, scores)
+    numbers = replace(numbers, run=numbers.run | {"core_seconds": costs.seconds.to_dict()})
     write_report(numbers, experiments, out)
     return numbers

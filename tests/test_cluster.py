@@ -36,7 +36,9 @@ class Machines:
     """A scheduler, and the workers that a test starts."""
 
     def __init__(self, folder):
-        self.folder, self.processes, about = folder, [], folder / "scheduler.json"
+        self.folder = folder
+        self.processes = []
+        about = folder / "scheduler.json"
         self.scheduler = self.start(
             "scheduler", "--port=0", "--dashboard-address=127.0.0.1:0", f"--scheduler-file={about}"
         )
@@ -85,10 +87,10 @@ def test_a_cluster_gives_the_numbers_of_a_local_run(machines, tmp_path):
     machines.workers(2)
     local = run_jobs(jobs, STUDY.rows, tmp_path / "local", Settings()).files
     for job, there, here in zip(jobs, machines.run(jobs), map(load_outcome, local), strict=True):
-        assert all(np.array_equal(own, there.scores[name], equal_nan=True) for name, own in here.scores.items()), (
-            job.run
-        )
-        assert all(own.equals(there.tables[name]) for name, own in here.tables.items()), job.run
+        for name, scores in here.scores.items():
+            assert np.array_equal(scores, there.scores[name], equal_nan=True), job.run
+        for name, table in here.tables.items():
+            assert table.equals(there.tables[name]), job.run
     assert {file.name for file in local} == {file.name for file in (tmp_path / "store").iterdir()}
 
 
@@ -126,7 +128,7 @@ def test_a_users_module_goes_along(machines, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("file", "addition", "message"),
-    [("__init__.py", '__version__ = "0.0.1"', "its naf is 0.0.1"), ("plus/model.py", "X = 1", "its naf's source is")],
+    [("__init__.py", '__version__ = "0.0.1"', "its naf is 0.0.1"), ("stack/plus.py", "X = 1", "its naf's source is")],
 )
 def test_another_naf_is_refused(machines, tmp_path, file, addition, message):
     shutil.copytree(ROOT / "naf", tmp_path / "other/naf")
@@ -181,7 +183,7 @@ def test_a_cluster_without_workers_is_an_error(machines, monkeypatch):
 
     with pytest.raises(NafError, match="has no workers"):
         machines.run(jobs_of(die, 1))
-    monkeypatch.setattr(clusters, "PATIENCE", 1)
+    monkeypatch.setattr(clusters, "PATIENCE_SECONDS", 1)
     machines.workers(1)
     with pytest.raises(NafError, match="has lost all its workers"):
         machines.run(jobs_of(die, 1))

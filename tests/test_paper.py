@@ -3,11 +3,12 @@
 import re
 from dataclasses import replace
 
+import nbformat
 import pandas as pd
 import pytest
 
 from naf.experiments.registry import EXPERIMENTS
-from naf.study.blocks import Blocks
+from naf.study.blocks import Blocks, Links
 from naf.study.numbers import Numbers
 from naf.study.paper import COMPANIONS, WITHDRAWN, paper_text
 from tests.helpers import ROOT
@@ -66,10 +67,20 @@ def test_the_same_numbers_from_another_study_are_not_interpreted(real, undrawn, 
 def test_every_table_figure_and_claim_links_to_its_evidence():
     page = (REPORT / "README.md").read_text()
     captions = re.findall(r"^\*\*(?:Table|Figure) .*", page, re.MULTILINE)
-    assert len(captions) > 40 and all(".ipynb)" in own and (".csv)" in own or "_overview" in own) for own in captions)
+    assert len(captions) > 40
+    for caption in captions:
+        assert ".ipynb)" in caption and (".csv)" in caption or "_overview" in caption), caption
     linked = [line for line in page.splitlines() if re.search(r"^\|.*ipynb\).*csv\)", line)]
     assert len(linked) == len(table("claims").query("paper != 'This study'").drop_duplicates(["claim", "metric"]))
     links = set(re.findall(r"\]\((?!http|#)([^)]+)\)", page))
     pdf = (REPORT / "paper.pdf").read_bytes()
     assert [link for link in links if not (REPORT / link).exists()] == []
     assert [link for link in links if not link.endswith(".svg") and link.encode() not in pdf] == []
+
+
+@pytest.mark.parametrize("experiment", EXPERIMENTS, ids=lambda experiment: experiment.name)
+def test_a_table_links_to_the_notebook_that_defines_its_experiment(real, experiment):
+    notebooks = Links(real, EXPERIMENTS, REPORT).notebooks
+    (notebook,) = {notebooks[name] for name in real.run["experiments"][experiment.name]["tables"]}
+    code = "\n".join(cell.source for cell in nbformat.read(ROOT / notebook, 4).cells)
+    assert re.search(rf'Experiment\(\s*(name=)?"{experiment.name}"', code)

@@ -67,7 +67,7 @@ def test_a_study_resumes_after_a_dead_worker_and_mends_damaged_files(fits, tmp_p
     files[0].write_bytes(content[:100])
     files[1].write_bytes(content)
     assert fits(jobs) == (2, files)
-    assert all(np.array_equal(own, load_outcome(file).scores["test"]) for own, file in zip(scores, files))
+    assert all(np.array_equal(before, load_outcome(file).scores["test"]) for before, file in zip(scores, files))
     assert fits(jobs, ROWS[1:])[0] == 3
 
 
@@ -77,7 +77,8 @@ def test_editing_a_module_that_a_users_model_imports_refits_it(fits, tmp_path, m
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     (tmp_path / "my_helpers").mkdir()
     (tmp_path / "my_helpers/__init__.py").touch()
-    (constants := tmp_path / "my_helpers/constants.py").write_text("SCORE = 0.25")
+    constants = tmp_path / "my_helpers/constants.py"
+    constants.write_text("SCORE = 0.25")
     (tmp_path / "my_model.py").write_text(MODEL)
     mine = External(importlib.import_module("my_model").Constant())
     jobs = [Job(Run("test", "mine", 0), fit_and_score, mine), *logistic(1.0)]

@@ -1,7 +1,10 @@
 """A very small study of a table that is not BAF, checked against its saved scores."""
 
 import json
+import os
 import re
+import shutil
+import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -22,7 +25,7 @@ from naf.study.results import Meter, Results
 from naf.study.running import evaluate, saved_runs, train
 from naf.study.settings import Settings
 from naf.study.store import load_outcome
-from tests.helpers import loans, metrics_in
+from tests.helpers import loans, metrics_in, run
 
 pytestmark = pytest.mark.xdist_group("study")
 HOSTILE = '=cmd|$\\frac{$ #panic("x") <b>'
@@ -55,8 +58,8 @@ def study(guest, tmp_path_factory):
 
 def test_the_report_is_complete(study):
     assert (study.report / "paper.pdf").read_bytes().startswith(b"%PDF")
-    assert set(metrics_in(study.report)) == {*BUILT_IN, "mine"}
-    assert all(own["recall_at_5_fpr"] <= own["recall_at_fpr"] for own in metrics_in(study.report).values())
+    assert set(metrics_in(study.report)) == {*BUILT_IN, "mine"} - {"blend"}
+    assert all(model["recall_at_5_fpr"] <= model["recall_at_fpr"] for model in metrics_in(study.report).values())
     assert json.loads((study.report / "run.json").read_text())["data"]["kind"] == "other"
     assert {"fairness", "adaptation", "imputation", "development"} <= {
         path.stem for path in study.report.glob("tables/*.tex")
@@ -64,9 +67,10 @@ def test_the_report_is_complete(study):
 
 
 def test_a_guest_model_gets_every_table(study):
-    with_ours = {name for name, own in study.numbers.tables.items() if (own == "nafnet-plus").any(axis=None)}
-    with_mine = {name for name, own in study.numbers.tables.items() if (own == "mine").any(axis=None)}
-    assert with_mine == with_ours >= {"comparison", "gains", "development", "fairness", "workload", "calibration"}
+    with_default = {name for name, table in study.numbers.tables.items() if (table == "stack").any(axis=None)}
+    with_mine = {name for name, table in study.numbers.tables.items() if (table == "mine").any(axis=None)}
+    assert with_mine >= with_default
+    assert with_mine >= {"comparison", "gains", "development", "fairness", "workload", "calibration"}
     auc, gain = metrics_in(study.report), study.numbers.tables["gains"].set_index(["model", "rival"]).roc_auc
     assert auc["mine"]["roc_auc"] > 0.65
     assert gain["mine", "lightgbm"] == pytest.approx(auc["mine"]["roc_auc"] - auc["lightgbm"]["roc_auc"], abs=1e-4)
@@ -94,17 +98,19 @@ def test_the_main_table_follows_from_the_scores(study):
 def test_the_other_tables_agree_with_it(study):
     tables, test = {}, study.prepared.split.test
     for name, table in study.numbers.tables.items():
-        own = table.query("model == 'nafnet-plus'") if name in ("fairness", "budget", "workload") else table
-        tables[name] = own.set_index(own.columns[0])
-    plus, ablations = tables["comparison"].loc["nafnet-plus"], tables["ablations"]
+        if name in ("fairness", "budget", "workload"):
+            table = table.query("model == 'stack'")
+        tables[name] = table.set_index(table.columns[0])
+    stack = tables["comparison"].loc["stack"]
+    ablations = tables["ablations"]
     assert np.isclose(ablations.roc_auc["Full"], tables["comparison"].roc_auc["nafnet"])
-    assert np.isclose(tables["fairness"].fpr_ratio["none"], plus.fpr_ratio)
-    assert np.isclose(tables["budget"].fpr["frozen"], plus.fpr)
-    assert np.isclose(tables["workload"].alerts["FPR budget"], 1e4 * plus.alert_rate)
+    assert np.isclose(tables["fairness"].fpr_ratio["none"], stack.fpr_ratio)
+    assert np.isclose(tables["budget"].fpr["frozen"], stack.fpr)
+    assert np.isclose(tables["workload"].alerts["FPR budget"], 1e4 * stack.alert_rate)
     assert tables["workload"].caught[:4].is_monotonic_increasing
     brier = [
-        brier_score_loss(test.label, one.scores["test"], sample_weight=test.weight)
-        for one in study.results.where(experiment="comparison", model="svm").outcomes()
+        brier_score_loss(test.label, outcome.scores["test"], sample_weight=test.weight)
+        for outcome in study.results.where(experiment="comparison", model="svm").outcomes()
     ]
     assert np.isclose(tables["calibration"].raw["svm"], np.mean(brier))
 
@@ -129,9 +135,11 @@ def test_the_prose_follows_the_numbers(study, tmp_path):
 
 def test_the_report_opens_with_advice_and_interprets_nothing(study):
     page, model = " ".join((study.report / "README.md").read_text().split()), advised_model(study.numbers)
-    opening, own = page.split(" ## ")[1], study.numbers.tables["comparison"].set_index("model").loc[model]
+    opening = page.split(" ## ")[1]
+    measured = study.numbers.tables["comparison"].set_index("model").loc[model]
     assert opening.startswith(f"What this means for your table **Use {model}.**")
-    assert f"It catches {own.recall:.0%} of the frauds" in opening and "- The tiny size cuts" in opening
+    assert f"It catches {measured.recall:.0%} of the frauds" in opening and "- The tiny size cuts" in opening
+    assert "The appendix follows stack further." in opening and "(#tbl:fairness)" in opening
     assert "## Discussion" not in page and "interpretation is left out" not in page
     assert "/nbs/" not in page  # no path to the checkout from a report outside it
 
@@ -140,7 +148,7 @@ def test_the_cascades_split_is_described_as_it_was(study, tmp_path):
     assert "test on the last period alone" in " ".join(paper_text(study.numbers, EXPERIMENTS, tmp_path).split())
     rows = study.prepared.rows
     rows = replace(rows, period=np.where(np.arange(len(rows)) < len(rows) - 6, 2 * rows.period + rows.entity % 2, 8))
-    about = study.prepared.provenance.model_copy(update={"period_names": {own: str(own) for own in range(9)}})
+    about = study.prepared.provenance.model_copy(update={"period_names": {period: str(period) for period in range(9)}})
     split = split_table(replace(study.prepared, rows=rows, provenance=about))
     numbers = replace(study.numbers, tables=study.numbers.tables | {"cascade_split": split})
     assert split.periods[1] == "7 to 8"
@@ -176,11 +184,12 @@ def relabelled(study):
 def test_test_labels_change_no_fit(study, relabelled, tmp_path):
     train(relabelled, EXPERIMENTS, tmp_path / "store", tmp_path / "scores")
     changed = set()
-    for run, file in saved_runs(tmp_path / "scores").items():
-        before, after = load_outcome(study.results.files[run]), load_outcome(file)
-        same = [np.array_equal(own, after.scores[name], equal_nan=True) for name, own in before.scores.items()]
-        if not all([*same, *(own.equals(after.tables[name]) for name, own in before.tables.items())]):
-            changed.add(run.experiment)
+    for fit, file in saved_runs(tmp_path / "scores").items():
+        before, after = load_outcome(study.results.files[fit]), load_outcome(file)
+        same = [np.array_equal(scores, after.scores[name], equal_nan=True) for name, scores in before.scores.items()]
+        same += [table.equals(after.tables[name]) for name, table in before.tables.items()]
+        if not all(same):
+            changed.add(fit.experiment)
     assert changed == {"mistakes", "attribution"}  # the first returns test metrics, and the second explains test frauds
 
 
@@ -188,9 +197,64 @@ def test_test_labels_change_no_threshold_or_calibration(study, relabelled, monke
     alerts, measure = [], Bootstrap.alerts
     monkeypatch.setattr(Bootstrap, "alerts", lambda self, alert: alerts[-1].append(alert) or measure(self, alert))
     tables = []
-    for own in (study.prepared, relabelled):
+    for version in (study.prepared, relabelled):
         alerts.append([])
-        tables.append(evaluate(own, EXPERIMENTS, study.scores).tables)
+        tables.append(evaluate(version, EXPERIMENTS, study.scores).tables)
     assert len(alerts[0]) > 100 and all(np.array_equal(*pair) for pair in zip(*alerts, strict=True))
     assert tables[0]["calibration"].mean_score.equals(tables[1]["calibration"].mean_score)
     assert tables[0]["comparison"].roc_auc.max() > tables[1]["comparison"].roc_auc.max() + 0.1
+
+
+# The four stages of dvc.yaml, on the table.csv of the current folder.
+STAGES = """
+import sys
+from pathlib import Path
+
+from naf.experiments.registry import EXPERIMENTS
+from naf.study.numbers import Numbers
+from naf.study.paper import write_report
+from naf.study.preparing import Study, prepare
+from naf.study.running import evaluate, train
+from naf.study.settings import Settings
+
+workers, *names = sys.argv[1:]
+experiments = [experiment for experiment in EXPERIMENTS if experiment.name in names]
+settings = Settings(size="tiny", workers=int(workers), columns={"group": {"column": "age", "at_least": 50}})
+out = Path("outputs")
+prepare(Path("table.csv"), settings).save(out / "data")
+study = Study.load(out / "data", settings)
+train(study, experiments, Path("store"), out / "scores")
+numbers = evaluate(study, experiments, out / "scores")
+numbers.save(out / "numbers.json")
+(out / "metrics.json").write_text(numbers.metrics_json())
+write_report(Numbers.load(out / "numbers.json"), experiments, out / "report")
+"""
+
+
+def outputs_of_stages(folder, workers, names):
+    """The bytes of each file that the stages write, in a new process whose sets have an order of their own."""
+    folder.mkdir(exist_ok=True)
+    loans(1_400).to_csv(folder / "table.csv", index=False)
+    run(sys.executable, "-c", STAGES, workers, *names, cwd=folder, env=os.environ | {"PYTHONHASHSEED": str(workers)})
+    return {file.relative_to(folder): file.read_bytes() for file in folder.glob("outputs/**/*") if file.is_file()}
+
+
+def differing(first, second):
+    return sorted(name for name in first | second if first.get(name) != second.get(name))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        pytest.param(["ablations"], id="one experiment"),
+        pytest.param([experiment.name for experiment in EXPERIMENTS], id="all", marks=pytest.mark.slow),
+    ],
+)
+def test_two_runs_write_the_same_bytes(tmp_path, names):
+    """DVC records each output's hash in dvc.lock, so any difference would leave git dirty after `make`."""
+    first = outputs_of_stages(tmp_path / "first", 1, names)
+    assert {name.suffix for name in first} >= {".parquet", ".npz", ".json", ".csv", ".svg", ".pdf"}
+    assert differing(first, outputs_of_stages(tmp_path / "from an empty store", 2, names)) == []
+
+    shutil.copytree(tmp_path / "first/store", tmp_path / "from a full store/store")
+    assert differing(first, outputs_of_stages(tmp_path / "from a full store", 3, names)) == []

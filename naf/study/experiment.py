@@ -19,7 +19,7 @@ from .results import Results
 from .runs import Job, Maker
 from .verdicts import Claim, Margins
 
-# %% ../../nbs/study/experiment.ipynb #aee271d1
+# %% ../../nbs/study/experiment.ipynb #2a28fa09
 @dataclass(frozen=True)
 class Findings:
     """Tables by name, and for each claim the margins that are positive if it holds."""
@@ -30,9 +30,10 @@ class Findings:
 
 def close_seeds(study: Study) -> range:
     """More seeds than usual, for an experiment whose margins are as small as the luck of a seed."""
-    return range(study.settings.seed, study.settings.seed + study.settings.work.close_seeds)
+    first = study.settings.seed
+    return range(first, first + study.settings.work.close_seeds)
 
-# %% ../../nbs/study/experiment.ipynb #7cca5955
+# %% ../../nbs/study/experiment.ipynb #7b8c4566
 @dataclass(frozen=True)
 class Experiment:
     """A question, the runs that answer it, and how the answer is shown."""
@@ -52,7 +53,9 @@ class Experiment:
         """Its jobs for every seed; none if it cannot run."""
         if self.obstacle(study):
             return []
-        jobs = [job for seed in self.seeds(study) for job in self.runs(Maker(study, self.name, seed))]
+        jobs: list[Job] = []
+        for seed in self.seeds(study):
+            jobs.extend(self.runs(Maker(study, self.name, seed)))
         if len({job.run for job in jobs}) < len(jobs):
             raise ValueError(f"Two runs of {self.name!r} have the same fields.")
         return jobs
@@ -61,9 +64,15 @@ class Experiment:
         """Its analysis of its own runs among `results`."""
         if self.obstacle(results.meter.study):
             return Findings({}, dict.fromkeys(self.claims))
-        found = self.analyse(results.where(experiment=self.name))
-        unmatched = set(self.claims) ^ set(found.margins)
-        if odd := unmatched or {claim for claim in self.claims if found.margins[claim] == {}}:
-            raise ValueError(f"{self.name!r} must give margins for its claims and no others. See {odd.pop().claim!r}.")
-        tables = {name: table.reset_index(drop=True) for name, table in found.tables.items()}
-        return Findings(tables, {claim: found.margins[claim] for claim in self.claims})
+        findings = self.analyse(results.where(experiment=self.name))
+        self._check_margins(findings.margins)
+        tables = {name: table.reset_index(drop=True) for name, table in findings.tables.items()}
+        return Findings(tables, {claim: findings.margins[claim] for claim in self.claims})
+
+    def _check_margins(self, margins: Margins) -> None:
+        """Stop unless there are margins for each claim, and for nothing else."""
+        missing = [claim for claim in self.claims if claim not in margins or margins[claim] == {}]
+        undeclared = [claim for claim in margins if claim not in self.claims]
+        wrong = missing + undeclared
+        if wrong:
+            raise ValueError(f"{self.name!r} must give margins for its claims and no others. See {wrong[0].claim!r}.")

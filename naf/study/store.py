@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['save_outcome', 'load_outcome', 'Finished', 'run_jobs']
 
-# %% ../../nbs/study/store.ipynb #8d658725
+# %% ../../nbs/study/store.ipynb #26c9aba9
 import json
 import sys
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,9 +28,9 @@ from .runs import Job
 from .settings import Settings
 from .workers import Cluster, Workers
 
-# %% ../../nbs/study/store.ipynb #32f3471e
+# %% ../../nbs/study/store.ipynb #fcbe3003
 def save_outcome(outcome: Outcome, path: Path) -> None:
-    """Write an outcome as arrays and JSON, with no pickle."""
+    """Write an outcome as arrays and JSON, with no pickle. Equal outcomes give equal bytes."""
     notes = {
         "seconds": outcome.seconds,
         "tables": {name: table.to_dict("list") for name, table in outcome.tables.items()},
@@ -45,7 +45,8 @@ def load_outcome(path: Path) -> Outcome:
     with path.open("rb") as file:
         scores = dict(np.load(file))
     notes = json.loads(str(scores.pop("notes")))
-    return Outcome(scores, {name: pd.DataFrame(table) for name, table in notes["tables"].items()}, notes["seconds"])
+    tables = {name: pd.DataFrame(table) for name, table in notes["tables"].items()}
+    return Outcome(scores, tables, notes["seconds"])
 
 
 def _is_whole(path: Path) -> bool:
@@ -56,7 +57,7 @@ def _is_whole(path: Path) -> bool:
         return False
     return True
 
-# %% ../../nbs/study/store.ipynb #a00ab6f6
+# %% ../../nbs/study/store.ipynb #50198d6a
 class Finished(NamedTuple):
     """The file of each job's outcome, and the GPU that the networks ran on, if any."""
 
@@ -64,26 +65,47 @@ class Finished(NamedTuple):
     gpu: str | None
 
 
+def _with_progress(outcomes: Iterable[tuple[Path, Outcome]], total: int, workers: int) -> Any:
+    """`outcomes` under a progress bar, which appears only once they have taken a while."""
+    seconds_between = 0.5 if sys.stdout.isatty() else 20  # a log keeps every redrawing of the bar
+    return tqdm(
+        outcomes,
+        desc=f"fits, {workers} at once",
+        total=total,
+        file=sys.stdout,
+        mininterval=seconds_between,
+        maxinterval=seconds_between,
+        smoothing=0,  # fits differ widely in length, so the time left is judged from all so far
+        delay=15,
+    )
+
+
 def run_jobs(jobs: Sequence[Job], rows: Rows, store: Path, settings: Settings) -> Finished:
-    """Carry out the jobs that `store` lacks."""
-    device, reader = settings.device, Reader()
-    workers = Cluster(settings.cluster, device) if settings.cluster else Workers(rows, device, settings.workers)
+    """Carry out the jobs that the folder `store` lacks, and keep their outcomes there."""
+    workers: Cluster | Workers
+    if settings.cluster:
+        workers = Cluster(settings.cluster, settings.device)
+    else:
+        workers = Workers(rows, settings.device, settings.workers)
+
     with closing(workers), private_folder() as scratch:
-        save_rows(rows, rows_file := scratch / "rows.parquet")
-        shared = sha256(rows_file), workers.gpu is not None
-        keys = [fingerprint(job.task, job.estimator, job.run.seed, job.options, shared, reader=reader) for job in jobs]
-        files = [store / f"{key}.npz" for key in keys]
-        store.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds a score for each row
-        waiting = {file: job for file, job in dict(zip(files, jobs)).items() if not _is_whole(file)}
-        print(f"{len(waiting)} fits to run, {len(set(files)) - len(waiting)} already in the store", flush=True)
+        rows_file = scratch / "rows.parquet"
+        save_rows(rows, rows_file)
+        rows_hash = sha256(rows_file)
+        on_gpu = workers.gpu is not None  # a GPU draws other random numbers
+
+        reader = Reader()
+        files = []
+        for job in jobs:
+            key = fingerprint(job.task, job.estimator, job.run.seed, job.options, rows_hash, on_gpu, reader=reader)
+            files.append(store / f"{key}.npz")
+
+        store.mkdir(mode=0o700, parents=True, exist_ok=True)  # private, since it holds a score for each row
+        distinct = dict(zip(files, jobs))
+        waiting = {file: job for file, job in distinct.items() if not _is_whole(file)}
+        print(f"{len(waiting)} fits to run, {len(distinct) - len(waiting)} already in the store", flush=True)
         if waiting:
-            users = {name: file for name, file in reader.files.items() if file and not name.startswith("naf.")}
-            pace = 0.5 if sys.stdout.isatty() else 20
-            bar: dict[str, Any] = {"mininterval": pace, "maxinterval": pace, "smoothing": 0, "delay": 15}
-            outcomes = workers.outcomes(waiting, rows_file, users)
-            with closing(outcomes):
-                for file, outcome in tqdm(
-                    outcomes, f"fits, {workers.count} at once", len(waiting), file=sys.stdout, **bar
-                ):
+            with closing(workers.outcomes(waiting, rows_file, reader.user_modules())) as outcomes:
+                for file, outcome in _with_progress(outcomes, len(waiting), workers.count):
                     save_outcome(outcome, file)
     return Finished(files, workers.gpu)
