@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CALIBRATION', 'analyse', 'figure']
 
-# %% ../../nbs/7_experiments/13_calibration.ipynb #e5374046
+# %% ../../nbs/7_experiments/13_calibration.ipynb #840c16c9
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -13,40 +13,53 @@ from matplotlib.ticker import NullFormatter
 
 from ..catalog import added_models
 from ..common.style import GREY, line_of
+from ..data.rows import Array
 from ..evaluation.calibration import reliability
-from ..evaluation.intervals import over_seeds
-from .comparison import HEADLINE, runs
+from ..evaluation.intervals import Bootstrap, Estimate, over_seeds
+from .comparison import HEADLINE, comparison_runs
 from ..study import plots
 from ..study.experiment import Experiment, Findings
 from ..study.numbers import Numbers
 from ..study.results import Results, tabulate
 
-# %% ../../nbs/7_experiments/13_calibration.ipynb #ea6843be
+# %% ../../nbs/7_experiments/13_calibration.ipynb #cfebc6f1
+def _brier_score(bootstrap: Bootstrap, scores_by_seed: list[Array]) -> Estimate:
+    draws = [bootstrap.mean((score - bootstrap.rows.label) ** 2) for score in scores_by_seed]
+    return over_seeds(draws, bounds=(0, 1))
+
+
 def analyse(results: Results) -> Findings:
-    meter, test, records, curves = results.meter, results.meter.test, [], []
-    for model, own in results.by("model").items():
-        outcomes = own.outcomes()
-        scores = {"raw": [one.scores["test"] for one in outcomes], "calibrated": list(map(meter.calibrated, outcomes))}
-        brier = {
-            kind: over_seeds([meter.bootstrap.mean((score - test.label) ** 2) for score in seeds], (0, 1))
-            for kind, seeds in scores.items()
-        }
-        mean_score = np.average(np.mean(scores["calibrated"], axis=0), weights=test.weight)
-        records.append({"model": model, **brier, "mean_score": mean_score})
-        curves.append(reliability(test.label, scores["calibrated"][0], test.weight).assign(model=model))
+    """Each model's Brier score before and after calibration, and the first seed's reliability."""
+    meter = results.meter
+    test = meter.test
+    records = []
+    curves = []
+    for model, fits in results.by("model").items():
+        outcomes = fits.outcomes()
+        raw = [outcome.scores["test"] for outcome in outcomes]
+        calibrated = [meter.calibrated(outcome) for outcome in outcomes]
+        records.append(
+            {
+                "model": model,
+                "raw": _brier_score(meter.bootstrap, raw),
+                "calibrated": _brier_score(meter.bootstrap, calibrated),
+                "mean_score": np.average(np.mean(calibrated, axis=0), weights=test.weight),
+            }
+        )
+        curves.append(reliability(test.label, calibrated[0], test.weight).assign(model=model))
     return Findings({"calibration": tabulate(records), "reliability": pd.concat(curves)})
 
-# %% ../../nbs/7_experiments/13_calibration.ipynb #be34c3ee
+# %% ../../nbs/7_experiments/13_calibration.ipynb #91fb0145
 def figure(numbers: Numbers) -> Figure:
     """Observed against predicted fraud rates, for the first seed."""
-    figure, axis = plots.panels(1, 2.6)
-    bins = numbers.tables["reliability"]
-    bins = bins[bins.model.isin([*HEADLINE, *added_models()]) & (bins.observed > 0)]
-    for model, own in bins.groupby("model", sort=False):
-        axis.loglog(
-            own.predicted, own.observed, marker="o", markersize=2.5, linewidth=0.9, label=model, **line_of(model)
-        )
-    axis.axline((0.01, 0.01), (0.1, 0.1), color=GREY, linewidth=0.6)
+    figure, axis = plots.panels(1, height=2.6)
+    table = numbers.tables["reliability"]
+    table = table[table.model.isin([*HEADLINE, *added_models()])]
+    table = table[table.observed > 0]  # a logarithmic axis has no place for a bin without frauds
+    for model, bins in table.groupby("model", sort=False):
+        style = line_of(model)
+        axis.loglog(bins.predicted, bins.observed, marker="o", markersize=2.5, linewidth=0.9, label=model, **style)
+    axis.axline((0.01, 0.01), (0.1, 0.1), color=GREY, linewidth=0.6)  # the diagonal
     axis.set(xlabel="Predicted fraud rate", ylabel="Observed fraud rate")
     for scale in (axis.xaxis, axis.yaxis):
         scale.set_major_formatter(lambda value, _: f"{100 * value:g}%")
@@ -58,7 +71,7 @@ def figure(numbers: Numbers) -> Figure:
 CALIBRATION = Experiment(
     "calibration",
     "Calibration",
-    runs,
+    comparison_runs,
     analyse,
     {"reliability": figure},
     section="From scores to decisions",
