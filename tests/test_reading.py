@@ -99,7 +99,7 @@ def test_chunks_change_no_score_and_keep_row_numbers(tmp_path, monkeypatch):
 
 def test_a_parquet_folder_and_a_workbook_with_a_hidden_sheet(tmp_path):
     clean = loans(150)
-    typed = clean.assign(amount=[Decimal(f"{own:.2f}") for own in clean.amount], age=clean.age.map(Decimal))
+    typed = clean.assign(amount=[Decimal(f"{amount:.2f}") for amount in clean.amount], age=clean.age.map(Decimal))
     typed.assign(part=clean.applied.str[5:7]).to_parquet(tmp_path / "folder", partition_cols=["part"])
     (tmp_path / "folder" / "_SUCCESS").touch()
     assert_same_rows(read_table(tmp_path / "folder", Schema(ignore=["part"])), read_table(clean))
@@ -117,15 +117,15 @@ def test_a_parquet_folder_and_a_workbook_with_a_hidden_sheet(tmp_path):
 @pytest.mark.parametrize(
     ("write", "scale"),
     [
-        (lambda own: f"{'-' * (own < 0)}${abs(own):,.2f}", 1),
-        (lambda own: f"£{own:,.2f}" if own >= 0 else f"(£{-own:,.2f})", 1),
-        (lambda own: f"{own:,.2f} €".translate(str.maketrans(",.", ".,")), 1),
-        (lambda own: f"CHF {own:,.2f}".replace(",", "’"), 1),
-        (lambda own: f"{abs(own):.2f}{'-' * (own < 0)}", 1),
-        (lambda own: f"{own:.2f}%", 0.01),
-        (lambda own: f"{own:.2f} km", 1),
-        (lambda own: str(pd.Timedelta(milliseconds=round(1_000 * own))), 1),
-        (lambda own: pd.Timedelta(milliseconds=round(1_000 * own)), 1),
+        (lambda amount: f"{'-' * (amount < 0)}${abs(amount):,.2f}", 1),
+        (lambda amount: f"£{amount:,.2f}" if amount >= 0 else f"(£{-amount:,.2f})", 1),
+        (lambda amount: f"{amount:,.2f} €".translate(str.maketrans(",.", ".,")), 1),
+        (lambda amount: f"CHF {amount:,.2f}".replace(",", "’"), 1),
+        (lambda amount: f"{abs(amount):.2f}{'-' * (amount < 0)}", 1),
+        (lambda amount: f"{amount:.2f}%", 0.01),
+        (lambda amount: f"{amount:.2f} km", 1),
+        (lambda amount: str(pd.Timedelta(milliseconds=round(1_000 * amount))), 1),
+        (lambda amount: pd.Timedelta(milliseconds=round(1_000 * amount)), 1),
     ],
 )
 def test_numbers_as_exports_write_them(write, scale):
@@ -152,13 +152,8 @@ def test_none_and_na_are_answers_only_where_the_table_shows_it(tmp_path):
 
     def blanks(gap, **schema):
         table.to_csv(tmp_path / "loans.csv", index=False, na_rep=gap)
-        return (
-            read_table(tmp_path / "loans.csv", Schema(**schema))
-            .rows.features[["claims", "region"]]
-            .isna()
-            .sum()
-            .tolist()
-        )
+        features = read_table(tmp_path / "loans.csv", schema).rows.features
+        return features[["claims", "region"]].isna().sum().tolist()
 
     assert blanks("") == [0, 150] and blanks("None") == [100, 150]
     assert blanks("", categorical=["region"]) == blanks("NA", not_missing={"region": ["NA"]}) == [0, 0]
@@ -175,16 +170,37 @@ def test_every_schema_line_that_an_error_prints_is_a_way_on(tmp_path):
         table.assign(**{"row: 1": np.arange(900) * 41}),
         table.assign(fraud=table.fraud.where(table.applied < "2025-02", "no")),
     ]
-    for own in unclear:
+    for cells in unclear:
         with pytest.raises(NafError) as stop:
-            read_table(own)
+            read_table(cells)
         lines = re.findall(r"`(\w+: .*?)`", str(stop.value))
         lines += [f"accept: [{check}]" for check in re.findall(r"accept='(.*?)'", str(stop.value))]
         assert len(lines) >= 2
         for line in lines:
             (tmp_path / "schema.yaml").write_text(line)
-            assert read_table(own, tmp_path / "schema.yaml").rows.frauds > 20
+            assert read_table(cells, tmp_path / "schema.yaml").rows.frauds > 20
     assert list(read_table(unclear[1], time="month").period_names.values()) == ["11", "12", "1", "2"]
+
+
+def test_too_few_frauds_are_shown_by_the_stretch_that_stopped_the_table():
+    table = loans(1_000, seed=13)  # by chance, its last week has no fraud
+    with pytest.raises(NafError, match="may not be in yet") as stop:
+        read_table(table)
+    start, since, before = re.search(
+        r"From (.*) on, the fraud rate is (.*%); before, it was (.*%)", str(stop.value)
+    ).groups()
+    is_fraud = table.fraud == "yes"
+    assert since == f"{is_fraud[table.applied >= start].mean():.2%}" == "0.00%"
+    assert before == f"{is_fraud[table.applied < start].mean():.2%}"
+
+
+@pytest.mark.parametrize("schema", [{}, {"date_format": "%Y-%m-%d"}])
+@pytest.mark.parametrize("word", ["today", "now"])
+def test_a_word_for_today_is_no_date(word, schema):
+    table = loans(150)
+    table.loc[149, "applied"] = word
+    with pytest.raises(NafError, match=f"row 150: '{word}' is not a date"):
+        read_table(table=table, schema=schema)
 
 
 def test_a_schema_sets_codes_views_and_the_group():
