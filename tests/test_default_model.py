@@ -7,7 +7,8 @@ import pytest
 from naf import catalog
 from naf.common.errors import NafError
 from naf.detector.training import train
-from naf.monitoring.evaluating import evaluate, update
+from naf.detector.updating import update
+from naf.monitoring.evaluating import evaluate
 from naf.reading.schema import Schema
 from naf.reading.table import read_table
 from naf.saving.folder import load, save
@@ -42,7 +43,7 @@ def test_the_budget_is_spent_where_the_signal_is_weak():
     """There the folds differ most, and their mean is least like any one of them."""
     new = weak(20_000, 9)
     alerts = [train(read_table(weak(2_000, seed)), fpr=0.02, **QUICK).score(new).alert for seed in range(4)]
-    assert np.mean([own[~new.fraud].mean() for own in alerts]) == pytest.approx(0.02, abs=0.004)
+    assert np.mean([alert[~new.fraud].mean() for alert in alerts]) == pytest.approx(0.02, abs=0.004)
 
 
 def test_luck_that_all_folds_share_is_not_taken_for_skill():
@@ -54,27 +55,33 @@ def test_luck_that_all_folds_share_is_not_taken_for_skill():
 def test_the_stated_recall_is_that_of_new_customers():
     people = weak(900, 0, signal=0.8).assign(customer_id=np.arange(900))
     table = pd.concat([people.assign(x7=people.x7 + visit) for visit in range(4)], ignore_index=True)
-    detector, new = train(read_table(table), trees=150, epochs=0), weak(20_000, 1, signal=0.8)
+    detector = train(read_table(table), trees=150, epochs=0)
+    new = weak(20_000, 1, signal=0.8)
     realised = detector.score(new.assign(x7=new.x7 + new.index % 4)).alert[new.fraud].mean()
     assert detector.card.forecast.recall.share == pytest.approx(realised, abs=0.12)
 
 
 def with_dates(rows, seed, start="2025-01-01"):
-    table, random = loans(rows, seed, start), np.random.default_rng([seed, 1])
-    applied, age = pd.to_datetime(table.applied), random.integers(1, 400, rows)
-    fraud = (table.fraud == "yes") | (age < 40) & (random.random(rows) < 0.75)
+    table = loans(rows, seed, start)
+    random = np.random.default_rng([seed, 1])
+    applied = pd.to_datetime(table.applied)
+    email_age = random.integers(1, 400, rows)
+    has_new_email = email_age < 40
+    fraud = (table.fraud == "yes") | (has_new_email & (random.random(rows) < 0.75))
     return table.assign(
         fraud=fraud & (random.random(rows) < 0.8),
-        email_seen=(applied - pd.to_timedelta(age, "D")).dt.strftime("%d/%m/%Y").mask(table.index % 20 == 0),
+        email_seen=(applied - pd.to_timedelta(email_age, "D")).dt.strftime("%d/%m/%Y").mask(table.index % 20 == 0),
         last_login=(applied + pd.to_timedelta(np.where(fraud, 5, -2), "D")).dt.strftime("%Y-%m-%d"),
     )
 
 
 def test_an_earlier_date_is_learned_from_and_a_later_one_is_not(tmp_path):
-    table, new = read_table(with_dates(2_000, 0)), with_dates(2_000, 1, "2026-03-01").drop(columns="last_login")
+    table = read_table(with_dates(2_000, 0))
+    new = with_dates(2_000, 1, "2026-03-01").drop(columns="last_login")
     assert "Days before applied: email_seen" in table.summary() and "leak" in table.left_out["last_login"]
     save(train(table, **QUICK), tmp_path / "model")
-    detector, blind = load(tmp_path / "model"), train(table.without(["email_seen"]), **QUICK)
+    detector = load(tmp_path / "model")
+    blind = train(table.without(["email_seen"]), **QUICK)
     assert evaluate(detector, new).metrics.roc_auc["all"] > evaluate(blind, new).metrics.roc_auc["all"] + 0.08
 
     scores = detector.score(new, reasons=1)

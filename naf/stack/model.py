@@ -6,7 +6,7 @@
 __all__ = ['WEIGHT_PENALTY', 'MOST_MIXED_ROWS', 'MIXED_PER_LEGITIMATE', 'SHARE_SWAPPED', 'MAPPED_SHARES', 'FOLDS', 'LARGE_ROWS',
            'LARGE_FRAUDS', 'LEAST_WEIGHT', 'FIT_LEGITIMATE', 'STOPPING_LEGITIMATE', 'LEGITIMATE_PER_FRAUD',
            'FEWEST_FOR_NETWORK', 'FEWEST_FOR_ONE_FIT', 'TOTAL_LEARNING_RATE', 'SLOWEST_RATE', 'FASTEST_RATE',
-           'SLOWEST_RATE_IF_LARGE', 'stacking_weights', 'mixed_rows', 'as_averaged', 'is_large', 'is_folded', 'Stack']
+           'SLOWEST_RATE_IF_LARGE', 'stacking_weights', 'mixed_rows', 'as_averaged', 'is_large', 'suits_folds', 'Stack']
 
 # %% ../../nbs/6_stack/07_stack.ipynb #aa99b161
 from collections.abc import Iterable
@@ -83,7 +83,7 @@ def as_averaged(logits: Array, by_fold: Array) -> Array:
     mean_quantiles = np.quantile(by_fold.mean(axis=0), MAPPED_SHARES)
     return np.asarray(logits + np.interp(logits, single_quantiles, mean_quantiles - single_quantiles))
 
-# %% ../../nbs/6_stack/07_stack.ipynb #cbd1cd6c
+# %% ../../nbs/6_stack/07_stack.ipynb #0fe0adaa
 FOLDS = 5  # the usual number; each fit then learns from four fifths of the rows
 LARGE_ROWS, LARGE_FRAUDS = 150_000, 5_000  # with both, a table gains little from more than one fit
 
@@ -96,7 +96,7 @@ def is_large(training: Rows, validation: Rows | None) -> bool:
     return bool(len(label) > LARGE_ROWS and np.bincount(label).min() >= LARGE_FRAUDS)
 
 
-def is_folded(training: Rows, validation: Rows | None = None) -> bool:
+def suits_folds(training: Rows, validation: Rows | None = None) -> bool:
     """Whether these rows suit folds: they are not large, and every fold can have an entity of each label."""
     if is_large(training, validation):
         return False
@@ -132,7 +132,7 @@ class _HeldOut:
         least = LEAST_WEIGHT * weights.sum()
         return [member for member, weight in zip(members, weights) if weight >= least]
 
-# %% ../../nbs/6_stack/07_stack.ipynb #58b48757
+# %% ../../nbs/6_stack/07_stack.ipynb #c22934a6
 FIT_LEGITIMATE, STOPPING_LEGITIMATE = 40_000, 10_000  # rows that a fit learns from and stops on, to bound its time
 LEGITIMATE_PER_FRAUD = 8  # raises both limits where frauds are many
 FEWEST_FOR_NETWORK = 50  # rows of each label; a network learns little from fewer
@@ -173,7 +173,7 @@ class Stack(Adjustable):
 
     def holds_out_in_turn(self, rows: Rows) -> bool:
         """Whether a fit on `rows` holds each of them out once, and so leaves a score for each in `held_out_`."""
-        return self.in_folds and is_folded(rows)
+        return self.in_folds and suits_folds(rows)
 
     def quick_copy(self, rows: Rows) -> "Stack":
         """An unfitted copy that is cheaper to fit on `rows`: no network, and one fit if they have enough frauds."""
@@ -182,11 +182,11 @@ class Stack(Adjustable):
         return quick
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
-        vars(self).pop("held_out_", None)  # an earlier fit's
+        self.__dict__.pop("held_out_", None)  # an earlier fit's
         self._fit_encodings(training)
         slowest = SLOWEST_RATE_IF_LARGE if is_large(training, validation) else SLOWEST_RATE
         learning_rate = float(np.clip(TOTAL_LEARNING_RATE / self.trees, slowest, FASTEST_RATE))
-        if self.in_folds and is_folded(training, validation):
+        if self.in_folds and suits_folds(training, validation):
             self._fit_in_folds(training, learning_rate)
         else:
             split = with_validation(training, validation, self.random_state)

@@ -70,7 +70,7 @@ class NetworkInputs(Saved):
         ranked[is_blank.T] = 0
         return np.hstack([effects, ranked.T, is_blank[:, self.flagged], self.columns.one_hot(cells.codes)])
 
-# %% ../../nbs/6_stack/04_nafnet_plus.ipynb #c8f750f3
+# %% ../../nbs/6_stack/04_nafnet_plus.ipynb #0130e351
 # To bound the time of a fit, the network sees so many legitimate rows, or so many for each fraud if that is more.
 TRAINING_LEGITIMATE, TRAINING_PER_FRAUD = 100_000, 20
 VALIDATION_LEGITIMATE, VALIDATION_PER_FRAUD = 10_000, 4
@@ -110,7 +110,7 @@ class NAFNetPlus(Adjustable, NetworkClassifier, Architecture):
     averaging: PositiveOrZero = 1.0
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
-        vars(self).pop("forward", None)  # an earlier fit's
+        self.__dict__.pop("forward", None)  # an earlier fit's
         super()._fit(training, validation)  # calls `_prepare`, `_build` and `_train`
         if validation is None:  # the rows held out for early stopping are too valuable to leave out of the curves
             self._fit_path(training)
