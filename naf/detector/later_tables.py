@@ -33,7 +33,7 @@ from ..reading.table import Origin, Table, parse_table
 from ..reading.totals import checked_cells
 from ..reading.values import audited_columns, category_keys
 
-# %% ../../nbs/detector/later_tables.ipynb #5f574c7a
+# %% ../../nbs/detector/later_tables.ipynb #c78f783a
 RARELY_ALIKE = 0.01  # a partial hash is kept only if different rows share it less often than this
 ROWS_TO_JUDGE_A_HASH = 100_000  # enough to measure that share
 _WITHOUT_ID = np.uint64(0x9E3779B97F4A7C14)  # any even number; it keeps these hashes apart from the others
@@ -113,12 +113,12 @@ def remember(table: Table, fitted: Array) -> Array:
     """The sorted hashes of the labelled rows in the mask `fitted`, and of their entities."""
     rows = table.in_file_order()
     is_learned = np.zeros(len(rows), bool)
-    is_learned[table.part == 0] = fitted
+    is_learned[table.is_labelled] = fitted
     hashes = np.array(_hashes_to_remember(table, rows.features)) ^ rows.label.astype(np.uint64)  # (kinds, rows)
     of_entities = [column[is_learned[column.index]] for column in _entity_hashes(table)]
     return np.unique(np.concatenate([hashes[:, is_learned].ravel(), *of_entities]))
 
-# %% ../../nbs/detector/later_tables.ipynb #fe4e3e35
+# %% ../../nbs/detector/later_tables.ipynb #0d3d82c5
 MORE_LOOKALIKES = 1.5  # times training's share, which a later table may have and still be new
 MATCHES_BY_CHANCE = 0.001  # how often such a table may be taken to hold old rows
 
@@ -175,7 +175,7 @@ def recognise(table: Table, remembered: Array, lookalikes: float) -> Recognised:
     seen = with_this_label | with_other_label
     if _may_be_chance(seen.sum(), len(rows), lookalikes):
         seen = np.zeros(len(rows), bool)
-    corrected = seen & ~with_this_label & (table.part == 0)
+    corrected = seen & ~with_this_label & table.is_labelled
 
     is_familiar = seen.copy()  # the row itself, or one of its entity's keys
     for column in _entity_hashes(table):

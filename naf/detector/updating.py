@@ -6,7 +6,7 @@
 __all__ = ['FEWEST_ALERTS', 'FEWEST_OF_A_CLASS', 'SMALLEST_FPR', 'FEWEST_TO_UPDATE', 'NewRows', 'thresholds', 'move_threshold',
            'update']
 
-# %% ../../nbs/detector/updating.ipynb #6a039aec
+# %% ../../nbs/detector/updating.ipynb #36fc4b47
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,7 +42,7 @@ from ..monitoring.evaluating import Assessment, decision_metrics
 from ..reading.cells import Source
 from ..reading.leaks import refuse_leaks
 from ..reading.schema import AnySchema, Schema
-from ..reading.table import Table, check_labels, require_labels, source_and_schema
+from ..reading.table import UNLABELLED, Table, check_labels, require_labels, source_and_schema
 
 # %% ../../nbs/detector/updating.ipynb #09038e40
 FEWEST_ALERTS = 1  # that the budget must allow among the new rows; with fewer, no threshold can spend it
@@ -125,7 +125,7 @@ def _fpr_without_labels(setting: Setting, new: Scored) -> Rate:
     standard_error = (fpr_if_scores_are_right - fpr) / Z_95
     return widened(setting.fpr, standard_error**2 / (fpr * (1 - fpr)))
 
-# %% ../../nbs/detector/updating.ipynb #9915edb2
+# %% ../../nbs/detector/updating.ipynb #87fbb006
 def thresholds(
     detector: Detector,
     table: Source | Table,
@@ -242,7 +242,7 @@ def move_threshold(
 
     setting = set_threshold(new.labelled, new.unlabelled, new.together(), policy, card.set_aside, new.fraud_rate)
     if len(new.labelled.rows):
-        attributes = attributes_of(new.table)[new.table.part == 0]
+        attributes = attributes_of(new.table)[new.table.is_labelled]
         basis: Basis = "forward" if new.table.schema.time else "new"
         changes = measured(setting, new.labelled, attributes, policy, basis)
     else:
@@ -284,7 +284,7 @@ def _described_anew(card: Card, rows: Rows, table: Table) -> dict[str, Any]:
     history = [*card.history, Step.of("updated", table)]
     return fields | {"categories": categories, "grids": grids, "history": history}
 
-# %% ../../nbs/detector/updating.ipynb #814d08ff
+# %% ../../nbs/detector/updating.ipynb #f9a3d957
 class _FineTuned(NamedTuple):
     """A fine-tuned detector, the rows that it has now learned from, and those that set its threshold."""
 
@@ -297,7 +297,7 @@ def _fine_tune(detector: Detector, later: LaterTable, policy: Policy, force: boo
     """Learn from the table's new rows but those set aside, and again from the rows whose label was corrected."""
     card = detector.card
     table = later.table
-    is_labelled = table.part == 0
+    is_labelled = table.is_labelled
     known = later.known.among(is_labelled)
     is_new = ~known.seen
     new = table.rows[is_new]
@@ -310,7 +310,7 @@ def _fine_tune(detector: Detector, later: LaterTable, policy: Policy, force: boo
         model: Classifier = earlier_model.updated(corrected + rows)
         return model
 
-    new_unlabelled = table.unlabelled[~later.known.among(table.part == 1).seen]
+    new_unlabelled = table.unlabelled[~later.known.among(table.part == UNLABELLED).seen]
     attributes = attributes_of(table)[is_labelled][is_new]
     model, parting, measurements = learn_and_measure(
         Learner(fit, quick_fit=fit), new, new_unlabelled, attributes, policy, card.seed, card.set_aside
@@ -323,7 +323,7 @@ def _fine_tune(detector: Detector, later: LaterTable, policy: Policy, force: boo
     hashes = np.union1d(detector.learned, remember(table, is_learned))
     return _FineTuned(Detector(model, new_card, hashes), learned, held_out=parting.held_rows(new))
 
-# %% ../../nbs/detector/updating.ipynb #003013cd
+# %% ../../nbs/detector/updating.ipynb #0cdca824
 def _before_and_after(earlier: Detector, tuned: _FineTuned, later: LaterTable) -> Assessment:
     """Both detectors' metrics on the rows set aside, and the new rows' drift."""
     table = later.table
@@ -334,7 +334,7 @@ def _before_and_after(earlier: Detector, tuned: _FineTuned, later: LaterTable) -
         for name, version in {"before": earlier, "after": tuned.detector}.items()
     }
 
-    new_or_corrected = table.rows[~known.among(table.part == 0).learned]
+    new_or_corrected = table.rows[~known.among(table.is_labelled).learned]
     decisions = decision_table(earlier, new_or_corrected)
     ordinary = on_ordinary_days(earlier, new_or_corrected, decisions)
     drift = Drift.of(earlier.card, new_or_corrected, list(table.period_names.values()), decisions, ordinary)

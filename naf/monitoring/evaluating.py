@@ -110,7 +110,7 @@ class Assessment(Shown):
             "audit": records_of(self.audit.table) if self.audit else [],
         }
 
-# %% ../../nbs/monitoring/evaluating.ipynb #690e2a54
+# %% ../../nbs/monitoring/evaluating.ipynb #cc3db69d
 def decision_metrics(decisions: pd.DataFrame, policy: Policy, by_group: bool) -> dict[str, float]:
     """The metrics of labelled rows, from their `decision_table`. `by_group` adds the FPR ratio."""
     label = decisions.label.to_numpy()
@@ -151,7 +151,7 @@ def _membership(table: Table, group: Group) -> Array:
     as_spelt = group.model_copy(update={"column": find_column(group.column, table.audited)})
     schema = table.schema.model_copy(update={"group": as_spelt})
     values = group_values(table.audited, schema, {})
-    return np.asarray(group_of(values, schema, {})[table.part == 0])
+    return np.asarray(group_of(values, schema, {})[table.is_labelled])
 
 # %% ../../nbs/monitoring/evaluating.ipynb #a7ebf337
 OVER_BUDGET = 1.5  # times the budget's odds; the FPR of a sound model also moves from month to month
@@ -245,7 +245,7 @@ def _why_drift_alone(card: Card, table: Table) -> str:
         return "No label is in yet, so this is drift alone."
     return f"There is no column {card.table.label!r} with labels, so this is drift alone."
 
-# %% ../../nbs/monitoring/evaluating.ipynb #f7331dd7
+# %% ../../nbs/monitoring/evaluating.ipynb #d9ae53b5
 def _assess(detector: Detector, later: LaterTable, given_group: Group | None, max_psi: float) -> Assessment:
     card = detector.card
     table = later.table
@@ -260,7 +260,7 @@ def _assess(detector: Detector, later: LaterTable, given_group: Group | None, ma
         return Assessment(pd.DataFrame(), replace(drift, alarms=[]), remarks=[why], alarms=[], data=data, doubts=[why])
 
     # What new rows add. The audit uses their labels only if those are a fair draw.
-    is_labelled = table.part == 0
+    is_labelled = table.is_labelled
     biased_column = _biased_column(table)
     audit = None
     if len(attributes.columns):
