@@ -220,7 +220,7 @@ def exportable_models() -> list[str]:
     """The names of the entries that declare a writer."""
     return [name for name, entry in MODELS.items() if entry.capabilities and entry.capabilities.export]
 
-# %% ../nbs/catalog.ipynb #5b2676ed
+# %% ../nbs/catalog.ipynb #b02b5b09
 _WRAPPER = Lazy("naf.models.external:External")  # around a user's estimator. It has no entry, but it can be saved.
 
 
@@ -235,8 +235,8 @@ def class_of_kind(kind: str) -> type[Saved] | None:
     if kind in IMPORTED_KINDS:
         return IMPORTED_KINDS[kind]
 
-    for make in constructors:
-        model_class = make.imported() if isinstance(make, Lazy) else make
+    for constructor in constructors:
+        model_class = constructor.imported() if isinstance(constructor, Lazy) else constructor
         if isinstance(model_class, type) and issubclass(model_class, Saved) and model_class.saved_kind == kind:
             return model_class
     return None

@@ -8,11 +8,12 @@ import pandas as pd
 import pytest
 
 import naf
+from naf.catalog import exportable_models
 from naf.detector.scoring import Detector
 from naf.reading.values import category_key
 from naf.saving import exporting as writing
 from naf.saving.graph import WHOLE, Graph, session_of
-from naf.saving.graph_inputs import Features, input_name
+from naf.saving.graph_inputs import GraphInputs, input_name
 from tests.helpers import AWKWARD_SCHEMA, ROOT, awkward, loans, run
 
 QUICK = {
@@ -93,10 +94,10 @@ def test_every_member_of_the_stack(table, later, tmp_path, monkeypatch):
     assert_agrees(detector, later, tmp_path / "model.onnx")
 
 
-@pytest.mark.parametrize("model", ["stack", "nafnet-plus", "lightgbm"])
+@pytest.mark.parametrize("model", exportable_models())
 @pytest.mark.parametrize("columns", [["amount"], ["channel", "town"]])
 def test_numbers_alone_and_categories_alone(later, tmp_path, model, columns):
-    detector = naf.train(awkward(900)[[*columns, "fraud"]], model, fpr=0.3, **QUICK[model])
+    detector = naf.train(awkward(900)[[*columns, "fraud"]], model, fpr=0.3, **QUICK.get(model, {}))
     assert_agrees(detector, later, tmp_path / "model.onnx")
 
 
@@ -149,9 +150,7 @@ def test_what_cannot_be_served_is_refused(later, tmp_path, monkeypatch):
         naf.to_onnx(naf.train(loans(900), "logistic"), path)
 
     before, logits = path.read_bytes(), writing.model_logits
-    monkeypatch.setattr(
-        writing, "model_logits", lambda model, features: features.graph("Add", logits(model, features), 0.01)
-    )
+    monkeypatch.setattr(writing, "model_logits", lambda model, inputs: inputs.graph("Add", logits(model, inputs), 0.01))
     with pytest.raises(naf.NafError, match="Nothing was written"):
         naf.to_onnx(detector, path)
     assert path.read_bytes() == before
@@ -271,11 +270,12 @@ def test_a_percentage_may_pass_100_if_it_did_in_training():
 def test_ten_thousand_categories(by_town):
     names = [f"Großhändler Nummer {number}" for number in range(10_000)]
     card = by_town[0].card.model_copy(update={"categories": by_town[0].card.categories | {"channel": names}})
-    features = Features(graph := Graph(), card)
-    ids = graph.columns(features.ids, features.categorical.index("channel"))
+    graph = Graph()
+    inputs = GraphInputs(graph, card)
+    ids = graph.columns(inputs.ids, inputs.categorical.index("channel"))
     session = session_of(graph.model(id=(ids, WHOLE)).SerializeToString())
     (found,) = session.run(None, applications_with(session, channel=[f" {name}." for name in names[::7]]))
-    assert found.tolist() == [features.id_of["channel", category_key(name)] for name in names[::7]]
+    assert found.tolist() == [inputs.id_of["channel", category_key(name)] for name in names[::7]]
 
 
 def test_the_check_tries_untidy_spellings(by_town, tmp_path, monkeypatch):
@@ -301,7 +301,7 @@ GUIDES_CODE = (ROOT / "docs/guide.md").read_text().partition("## Export")[2].spl
     "code",
     [
         "import naf; naf.to_onnx(naf.load(sys.argv[1]), 'model.onnx')",
-        "import naf, naf.benchmark as latency; latency._exported(naf.load(sys.argv[1]), [])",
+        "import naf, naf.benchmark as latency; latency._onnx_calls(naf.load(sys.argv[1]), [])",
         GUIDES_CODE,
     ],
     ids=["export", "benchmark", "guide"],

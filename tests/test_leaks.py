@@ -10,9 +10,9 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import naf
-from naf.catalog import MODELS, installed_models
+from naf.catalog import MODELS, capabilities_of, installed_models
 from naf.data.rows import Rows
-from naf.evaluation.comparison import fit_turn
+from naf.experiments.tables import fit_turn
 from naf.stack.features import rates_out_of_fold
 from naf.stack.model import Stack
 from naf.study.fitting import fit_and_score
@@ -20,7 +20,7 @@ from tests.test_models import small
 
 ROLES = {"label": "fraud", "time": "month"}
 FIRST_TEST_MONTH = 6  # of months 0 to 7
-UPDATABLE = [name for name in MODELS if hasattr(small(name), "updated")]
+UPDATABLE = [name for name in MODELS if capabilities_of(small(name)).update]
 
 
 def applications(count, months=range(8), towns=150, town_risk=0, seed=0):

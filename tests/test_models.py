@@ -7,13 +7,16 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import check_estimator
 
-from naf.catalog import MODELS, with_settings
+from naf.catalog import MODELS, Capabilities, Lazy, capabilities_of, with_settings
 from naf.data.simulator import example_rows
 from naf.data.split import split_rows
+from naf.models.external import External
+from naf.models.linear import Logistic
 from naf.models.trees import RandomForest
 from naf.study.fitting import fit_and_score
 
@@ -62,6 +65,50 @@ def test_a_score_does_not_depend_on_its_batch(fitted, rows):
     assert np.allclose(alone, scores["test"][:5], atol=1e-6)
     assert np.allclose(model.fraud_probability(features[::-1]), scores["test"][::-1], atol=1e-6)
     assert np.ptp(scores["test"]) > 0
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_an_entry_declares_what_its_class_has(name):
+    model = small(name)
+    can = capabilities_of(model)
+    assert MODELS[name].makes(type(model))
+    assert can.update == hasattr(model, "updated")
+    assert can.patterns == hasattr(model, "pattern_of")
+    assert can.rough_effects == hasattr(model, "rough_effects")
+    assert can.fairness == ({"reweighting", "fairness", "fpr"} <= model.get_params().keys())
+    assert can.export is None or (isinstance(can.export, Lazy) and callable(can.export.imported()))
+
+
+def test_each_declared_capability_works(fitted, rows):
+    """Updates are tried in test_saved_models.py, and writers in test_export.py."""
+    model, _ = fitted
+    can = capabilities_of(model)
+    features = rows.features[:20]
+    if can.patterns:
+        assert len(model.pattern_of(features)) == 20
+    if can.rough_effects:
+        effects = model.rough_effects(features)
+        assert len(effects) == 20 and set(effects) <= set(features)
+    if can.held_out_scores:
+        assert clone(model).fit_rows(rows).held_out_.shape == (len(rows),)
+    if can.fairness:
+        plain = clone(model).fit_rows(rows).fraud_probability(features)
+        for setting in ({"reweighting": True}, {"fairness": 1.0}):
+            fair = clone(model).set_params(**setting).fit_rows(rows)
+            assert not np.allclose(fair.fraud_probability(features), plain)
+
+
+def test_the_capabilities_of_a_users_models():
+    class Boosted(type(small("lightgbm"))):
+        pass
+
+    class Updatable(Logistic):
+        def updated(self, rows):
+            return self
+
+    assert capabilities_of(Boosted()) == MODELS["lightgbm"].capabilities
+    assert capabilities_of(Updatable()) == Capabilities(update=True)
+    assert capabilities_of(External(GaussianNB())) == capabilities_of(GaussianNB()) == Capabilities()
 
 
 @pytest.fixture(scope="module", params=MODELS)
@@ -114,7 +161,7 @@ def test_scikit_learn_checks(name):
     excused = SINGLE_PRECISION if name in ("mlp", "tabm", "nafnet", "nafnet-plus", "blend", "stack") else None
     results = check_estimator(model, expected_failed_checks=excused, on_fail=None, on_skip=None)
     assert len(results) > 40
-    assert {one["check_name"]: one["exception"] for one in results if one["status"] == "failed"} == {}
+    assert {check["check_name"]: check["exception"] for check in results if check["status"] == "failed"} == {}
 
 
 def test_pipeline_and_grid_search(rows):

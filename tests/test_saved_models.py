@@ -1,7 +1,10 @@
 """Saved models give the same scores, in this version and in every later one."""
 
 import json
+import sys
 import zipfile
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,20 +13,23 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.naive_bayes import GaussianNB
 
-from naf.catalog import MODELS, Entry, make_model
+from naf.catalog import MODELS, Entry, capabilities_of, make_model
 from naf.common.errors import NafError
 from naf.detector.training import train
+from naf.detector.updating import update
 from naf.models.classifier import Classifier
 from naf.models.columns import Design
-from naf.monitoring.evaluating import evaluate, update
+from naf.models.state import IMPORTED_KINDS, Saved
+from naf.monitoring.evaluating import evaluate
 from naf.reading.table import read_table
 from naf.saving.folder import load, save
-from naf.saving.migrations import migrated
-from tests.helpers import ROOT, loans
+from naf.saving.migrations import read_format_1
+from tests.helpers import ROOT, loans, run
 
 FORMAT_1 = ROOT / "tests" / "saved_models" / "format-1"
 FORMAT_2 = ROOT / "tests" / "saved_models" / "format-2"
 UPDATABLE = {"stack", "nafnet-plus", "blend", "nafnet", "mlp", "tabm"}
+NOT_SAVED = {"held_out_"}  # a score for each training row, which only training needs
 
 
 @pytest.mark.parametrize(
@@ -52,7 +58,7 @@ def test_a_model_in_format_1_knows_its_rows_and_can_be_updated():
 def test_a_category_of_format_1_does_not_become_a_blank():
     card = json.loads((FORMAT_1 / "logistic" / "model.json").read_text())["card"]
     card["categories"]["channel"].append(".")
-    assert migrated(FORMAT_1 / "logistic", card, "cpu")[1]["table"]["not_missing"] == {"channel": ["."]}
+    assert read_format_1(FORMAT_1 / "logistic", card, "cpu")[1]["table"]["not_missing"] == {"channel": ["."]}
 
 
 @pytest.mark.parametrize("name", ["blend", "xgboost", "cascade", "nafnet", "splines"])
@@ -83,28 +89,111 @@ def test_a_users_own_model_is_saved_with_its_estimator(tmp_path, monkeypatch):
         load(tmp_path / "model")
 
 
+class CachedBayes(Bayes):
+    """Its fit lives in a cached property, which a class that declares no state must not lose."""
+
+    @cached_property
+    def model_(self):
+        return GaussianNB()
+
+    def _fit(self, training, validation):
+        self.design_ = Design(training.features, "flag", "quantile")
+        self.model_.fit(self.design_(training.features), training.label)
+
+
+class DeclaredBayes(Bayes):
+    saved_state: ClassVar[dict[str, str]] = {"design_": "design_", "model_": "model_"}
+
+
+class RenamedBayes(Classifier, kind="DeclaredBayes"):
+    saved_state: ClassVar[dict[str, str]] = {"design_": "matrix_of_", "model_": "bayes_"}
+
+    def _probability(self, features):
+        return self.bayes_.predict_proba(self.matrix_of_(features))[:, 1]
+
+
+@pytest.mark.parametrize(("saved_as", "loaded_as"), [(DeclaredBayes, RenamedBayes), (CachedBayes, CachedBayes)])
+def test_a_model_loads_after_its_class_and_attributes_are_renamed(tmp_path, monkeypatch, saved_as, loaded_as):
+    monkeypatch.setitem(MODELS, "bayes", Entry(saved_as))
+    detector = train(loans(900), "bayes")
+    save(detector, tmp_path / "model")
+    monkeypatch.setitem(MODELS, "bayes", Entry(loaded_as))
+    loaded = load(tmp_path / "model")
+    assert type(loaded.model) is loaded_as and loaded.score(loans(50, 1)).equals(detector.score(loans(50, 1)))
+    assert loaded.model.to_state().keys() == detector.model.to_state().keys()
+
+
+def test_loading_and_scoring_a_stack_imports_no_other_model():
+    code = "import sys, naf; naf.load(sys.argv[1]).score(sys.argv[2], reasons=1); print(*sys.modules)"
+    imported = run(sys.executable, "-c", code, FORMAT_2 / "stack-awkward", FORMAT_2 / "applications.csv", cwd=ROOT)
+    libraries = {"torch", "xgboost", "catboost", "skops", "onnx"}
+    models = {"models.linear", "models.deep", "models.external", "nafnet.model", "cascade.experts", "stack.plus"}
+    assert set(imported.split()) & (libraries | {f"naf.{module}" for module in models}) == set()
+
+
+def test_no_two_classes_share_a_kind():
+    def subclasses(base):
+        return {base}.union(*map(subclasses, base.__subclasses__()))
+
+    for name in MODELS:
+        make_model(name)
+    ours = [saved for saved in subclasses(Saved) - {Saved} if saved.__module__.startswith("naf.")]
+    assert [saved for saved in ours if IMPORTED_KINDS[saved.saved_kind] is not saved] == []
+
+
+def saved_parts(value):
+    """Every `Saved` object that is saved with `value`."""
+    if isinstance(value, Saved):
+        return [value, *saved_parts(value.to_state())]
+    if isinstance(value, dict):
+        return saved_parts(list(value.values()))
+    if isinstance(value, list | tuple):
+        return [part for item in value for part in saved_parts(item)]
+    return []
+
+
+def assert_all_state_is_declared(model):
+    """No attribute is saved by accident, or silently left out."""
+    for part in saved_parts(model):
+        undeclared = part.__getstate__().keys() - part.saved_attributes().values() - NOT_SAVED
+        assert undeclared == set(), type(part)
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_every_model_trains_saves_scores_and_evaluates(tmp_path, name):
-    own = make_model(name).get_params()
-    detector = train(
-        read_table(loans(900)),
-        name,
-        **{key: value for key, value in {"trees": 30, "epochs": 2, "width": 8}.items() if key in own},
-    )
+    known = make_model(name).get_params()
+    short = {setting: value for setting, value in {"trees": 30, "epochs": 2, "width": 8}.items() if setting in known}
+    detector = train(read_table(loans(900)), name, **short)
     save(detector, tmp_path / "model")
-    loaded, new = load(tmp_path / "model"), loans(600, seed=1)
+    loaded = load(tmp_path / "model")
+    new = loans(600, seed=1)
     scores = loaded.score(new, reasons=2)
     pd.testing.assert_frame_equal(scores, detector.score(new, reasons=2), check_exact=True)
     assert (scores.reason_1 != "").any() and evaluate(loaded, new).metrics.rows["all"] == 600
-    if name in UPDATABLE:
-        save(updated := update(loaded, new)[0], tmp_path / "updated")
-        assert load(tmp_path / "updated").score(new).equals(updated.score(new))
-        assert not np.allclose(
-            updated.model.fraud_probability(rows := read_table(new).rows.features), loaded.model.fraud_probability(rows)
-        )
-    else:
+    assert_all_state_is_declared(detector.model)
+
+    assert capabilities_of(loaded.model).update == (name in UPDATABLE)
+    if name not in UPDATABLE:
         with pytest.raises(NafError, match=r"Run naf\.train"):
             update(loaded, new)
+        return
+    updated, _ = update(loaded, new)
+    assert updated.score(new).equals(update(detector, new)[0].score(new))
+    assert_all_state_is_declared(updated.model)
+    save(updated, tmp_path / "updated")
+    assert load(tmp_path / "updated").score(new).equals(updated.score(new))
+    features = read_table(new).rows.features
+    assert not np.allclose(updated.model.fraud_probability(features), loaded.model.fraud_probability(features))
+
+
+def test_the_parts_that_a_plain_fit_lacks_declare_their_state(monkeypatch):
+    """The fairness penalty, every member of the stack, and the wrapper of a user's estimator."""
+    monkeypatch.setattr("naf.stack.model.LEAST_WEIGHT", 0)
+    schema = {"group": {"column": "age", "at_least": 50}}
+    stack = train(loans(900), schema=schema, fairness="penalty", trees=10, epochs=1).model
+    assert {"Parity", "RampNetwork", "Ramps"} <= {part.saved_kind for part in saved_parts(stack)}
+    assert_all_state_is_declared(stack)
+    assert_all_state_is_declared(train(loans(900), GaussianNB()).model)
 
 
 NAMES = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=8).map("x{}x".format)
@@ -121,7 +210,7 @@ NAMES = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_
 def test_round_trip_with_any_names_and_scales(tmp_path_factory, column, level, seed, scale, fpr):
     table = (
         loans(400, seed)
-        .assign(amount=lambda own: scale * own.amount)
+        .assign(amount=lambda rows: scale * rows.amount)
         .replace("web", level)
         .rename(columns={"channel": column})
     )

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     from naf.models.training import Network
 
-# %% ../../nbs/3_models/networks.ipynb #43bb3613
+# %% ../../nbs/3_models/networks.ipynb #2235da56
 # The best of five rates from 0.01 to 0.2 for the tuned NAFNet, by AUC on months 3 to 5 of the real sample.
 FINE_TUNING_RATE = 0.03
 FINE_TUNING_DECAY = 0.005  # the rate has halved after 200 steps; the paper gives no value
@@ -167,4 +167,4 @@ class NetworkClassifier(Classifier):
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         super().__setstate__(attributes)
         if "network_" in attributes:
-            self._weights: dict[str, Array] = vars(self).pop("network_")
+            self._weights: dict[str, Array] = self.__dict__.pop("network_")

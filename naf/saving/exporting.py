@@ -26,7 +26,7 @@ from ..data.rows import Array
 from ..detector.card import Card
 from ..detector.explaining import made_up_rows
 from ..detector.output import check_file_out
-from ..detector.scoring import Detector, calibrated, later_schema, require_detector
+from ..detector.scoring import Detector, later_schema, require_detector
 from ..evaluation.calibration import log_odds
 from ..evaluation.decision import MARGIN, is_alert
 from ..models.classifier import Classifier
@@ -260,7 +260,7 @@ def graph_of(detector: Detector) -> bytes:
     model.doc_string = detector.summary()
     return bytes(model.SerializeToString())
 
-# %% ../../nbs/saving/exporting.ipynb #106d34c4
+# %% ../../nbs/saving/exporting.ipynb #55132b65
 CHECKED_APPLICATIONS = 2_000
 # How often a made-up cell is odd: enough for each oddity to occur many times, while most cells stay usual.
 UNTIDY_SHARE = 0.3  # of the texts
@@ -309,7 +309,7 @@ def _varied_numbers(name: str, usual: pd.Series, card: Card, random: np.random.G
         numbers = (group.at_least or 0) + random.integers(-2, 3, count)
     is_moved = random.random(count) < BETWEEN_SHARE
     moved = (1 + BEYOND) * numbers - BEYOND * random.permutation(numbers)
-    return np.where(is_moved, moved, numbers)
+    return np.asarray(np.where(is_moved, moved, numbers))
 
 
 def _made_up_column(name: str, kind: InputKind, usual: pd.Series, card: Card, random: np.random.Generator) -> Array:
@@ -338,7 +338,7 @@ def made_up_inputs(card: Card, count: int = CHECKED_APPLICATIONS) -> dict[str, A
     usual = made_up_rows(card.grids, count).reindex(columns=list(kinds))
     return {name: _made_up_column(name, kind, usual[name], card, random) for name, kind in kinds.items()}
 
-# %% ../../nbs/saving/exporting.ipynb #d922f748
+# %% ../../nbs/saving/exporting.ipynb #e7dda913
 TOLERANCE = 1e-4  # in score; single precision's rounding stays well under it
 NEAR_THRESHOLD = 5e-6  # relatively; so near its threshold, rounding may decide a row's alert
 
@@ -351,7 +351,7 @@ def _scores_and_thresholds(detector: Detector, inputs: dict[str, Array]) -> tupl
         if kind == "day":
             cells[name] = pd.to_datetime(inputs[name], unit="D")
     schema = later_schema(card, Schema(), cells)
-    scores = calibrated(detector.model, card, read_features(cells, schema, card.categories))
+    scores = detector.decide(read_features(cells, schema, card.categories)).score
     if card.policy.fairness != "thresholds":
         return scores, np.full(len(scores), card.thresholds[-1])
     groups = group_of(group_values(cells, schema, card.categories), schema, card.categories)
