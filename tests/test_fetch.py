@@ -4,6 +4,7 @@ import errno
 import hashlib
 import io
 import json
+import sys
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -13,6 +14,7 @@ import pytest
 from kagglesdk import kaggle_env
 
 from naf.data import baf
+from tests.helpers import ROOT, run
 
 CONTENT = b"fraud_bool,month\n" + b"0,1\n" * 5_000
 
@@ -22,14 +24,18 @@ class Kaggle(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
         self.send_response(503 if self.server.mode == "down" else 302)
-        self.send_header("Location", f"/{quote(request['fileName'])}{'.zip' * (self.server.mode == 'zipped')}")
+        suffix = ".zip" if self.server.mode == "zipped" else ""
+        self.send_header("Location", f"/{quote(request['fileName'])}{suffix}")
         self.send_header("Content-Length", "0")
         self.end_headers()
 
     def do_GET(self):
-        body = CONTENT + b"1,1\n" * (self.server.mode == "altered")
+        body = CONTENT
+        if self.server.mode == "altered":
+            body += b"1,1\n"
         if self.server.mode == "zipped":
-            with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+            packed = io.BytesIO()
+            with zipfile.ZipFile(packed, "w") as archive:
                 archive.writestr(self.server.requests[-1]["fileName"], body)
             body = packed.getvalue()
         self.send_response(200)
@@ -41,7 +47,8 @@ class Kaggle(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch, tmp_path):
     with HTTPServer(("127.0.0.1", 0), Kaggle) as server:
-        server.requests, server.mode = [], "plain"
+        server.requests = []
+        server.mode = "plain"
         for environment in kaggle_env.KaggleEnv:
             monkeypatch.setitem(kaggle_env._env_to_endpoint, environment, f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -75,7 +82,8 @@ def test_in_a_hosted_notebook_the_mounted_file_is_copied(naf, server, tmp_path, 
     def no_links(*_):
         raise OSError(errno.EXDEV, "Invalid cross-device link")
 
-    (mounted := tmp_path / "Base.csv").write_bytes(CONTENT)
+    mounted = tmp_path / "Base.csv"
+    mounted.write_bytes(CONTENT)
     monkeypatch.setattr("kagglehub.dataset_download", lambda *_, **__: str(mounted))
     monkeypatch.setattr("os.link", no_links)
     naf("fetch", "--out", tmp_path / "data")
@@ -86,3 +94,9 @@ def test_offline(naf, server, tmp_path):
     server.shutdown()
     server.server_close()
     assert "ConnectionError). Download 'Base.csv' from" in naf("fetch", "--out", tmp_path / "data", fails=True)
+
+
+def test_only_a_download_imports_kaggles_client():
+    """It is slow to import, and every read of a table imports `baf`, and every study `download`."""
+    code = "import sys, naf.data.baf, naf.data.download; print(*sys.modules)"
+    assert "kagglehub" not in run(sys.executable, "-c", code, cwd=ROOT).split()

@@ -24,7 +24,8 @@ def picked_from(rows, folder):
     """What the first stage prints, and the study of what it writes."""
     hidden = pd.concat([rows.drop(columns="weight"), simulate(30_000)]).sample(frac=1, random_state=0)
     hidden.to_csv(folder / "Base.csv", index=False)
-    stage, files = ROOT / "nbs" / "stages", [f"base={folder / 'Base.csv'}", f"out={folder / 'picked.csv'}"]
+    stage = ROOT / "nbs" / "stages"
+    files = [f"base={folder / 'Base.csv'}", f"out={folder / 'picked.csv'}"]
     printed = run(sys.executable, stage / "run.py", stage / "pick_sample.ipynb", folder / "run.ipynb", *files, cwd=ROOT)
     return printed, prepare(folder / "picked.csv", WEIGHTED)
 
@@ -32,9 +33,8 @@ def picked_from(rows, folder):
 def test_the_very_rows_come_back_in_their_order(sample, shared_data, tmp_path):
     printed, study = picked_from(sample, tmp_path)
     original = prepare(shared_data / "baf-base-sample.csv", WEIGHTED)
-    assert (
-        "Picked 14,085 of 14,085 rows.\n0 not found.\n0 labelled otherwise" in printed and "not the official" in printed
-    )
+    assert "Picked 14,085 of 14,085 rows.\n0 not found.\n0 labelled otherwise" in printed
+    assert "not the official" in printed
     assert study.provenance.kind == original.provenance.kind == "sample"
     assert study.rows.features.equals(original.rows.features) and np.array_equal(study.rows.label, original.rows.label)
     assert np.allclose(study.rows.weight, original.rows.weight, rtol=1e-12)

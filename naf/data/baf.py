@@ -4,30 +4,18 @@
 
 # %% auto #0
 __all__ = ['LABEL', 'TIME', 'COLUMNS', 'ROWS_BY_MONTH', 'FRAUDS_BY_MONTH', 'MISSING', 'VIEWS', 'FEATURES', 'IMPUTATION_GROUPS',
-           'AGE', 'OLDER', 'DATASET', 'OFFICIAL', 'KEY', 'SAMPLE_ROWS', 'SAMPLE_FRAUDS', 'SAMPLE_DIGEST',
-           'has_baf_columns', 'Official', 'official', 'official_name', 'fetch', 'row_hashes', 'Picked', 'pick_sample',
-           'is_sample']
+           'AGE', 'OLDER', 'FEWEST_KNOWN_FEATURES', 'DATASET', 'OFFICIAL', 'has_baf_columns', 'Official', 'official',
+           'official_name']
 
-# %% ../../nbs/1_data/01_baf.ipynb #cc7d6cbc
-import hashlib
-import shutil
-import zipfile
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+# %% ../../nbs/1_data/01_baf.ipynb #cfb4a38e
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-import kagglehub
-import numpy as np
-import pandas as pd
-from kagglehub.exceptions import BackendError, DataCorruptionError, NotFoundError, UnauthenticatedError
-from numpy.typing import ArrayLike
+from ..common.errors import NafError, suggestion
 
-from ..common.errors import NafError, listing, suggestion
-from ..common.files import atomic_file, check_writable, private_folder, sha256
-from .rows import Rows
-
-# %% ../../nbs/1_data/01_baf.ipynb #160ddce3
-LABEL, TIME = "fraud_bool", "month"
+# %% ../../nbs/1_data/01_baf.ipynb #a4259c16
+LABEL = "fraud_bool"
+TIME = "month"
 COLUMNS = (
     "fraud_bool", "income", "name_email_similarity", "prev_address_months_count", "current_address_months_count",
     "customer_age", "days_since_request", "intended_balcon_amount", "payment_type", "zip_count_4w", "velocity_6h",
@@ -50,7 +38,7 @@ MISSING: dict[str, Literal["negative"]] = {
     "device_distinct_emails_8w": "negative",
 }
 
-# %% ../../nbs/1_data/01_baf.ipynb #06180be5
+# %% ../../nbs/1_data/01_baf.ipynb #1b7c43d6
 VIEWS = {
     "demographic": [
         "income", "customer_age", "employment_status", "housing_status", "prev_address_months_count",
@@ -69,14 +57,16 @@ VIEWS = {
 }  # fmt: skip
 FEATURES = [name for view in VIEWS.values() for name in view]
 IMPUTATION_GROUPS = ["customer_age", "housing_status"]
-AGE, OLDER = "customer_age", 50
+AGE = "customer_age"
+OLDER = 50  # the age from which an applicant is in the protected group
+FEWEST_KNOWN_FEATURES = 24  # of the 29, so that BAF is still known with a few columns dropped
 
 
 def has_baf_columns(names: Iterable[object]) -> bool:
     """Whether nearly all of BAF's features are among `names`."""
-    return len(set(names) & set(FEATURES)) >= 24
+    return len(set(names) & set(FEATURES)) >= FEWEST_KNOWN_FEATURES
 
-# %% ../../nbs/1_data/01_baf.ipynb #cd04baf9
+# %% ../../nbs/1_data/01_baf.ipynb #f2a221db
 class Official(NamedTuple):
     """A published file: its name and the SHA-256 of each known edition."""
 
@@ -104,129 +94,15 @@ OFFICIAL = {
 def official(variant: str) -> Official:
     """The file of a variant, named as in 'Base', 'iii' or 'Variant III'."""
     wanted = variant.lower().removeprefix("variant").strip(" -_")
-    for name, file in OFFICIAL.items():
+    for name, published in OFFICIAL.items():
         if name.lower() == wanted:
-            return file
+            return published
     raise NafError(f"BAF has no variant {variant!r}. {suggestion(variant, OFFICIAL)}")
 
 
 def official_name(sha256: str) -> str | None:
     """The name of the official file with this hash, if there is one."""
-    return next((entry.file for entry in OFFICIAL.values() if sha256 in entry.hashes), None)
-
-# %% ../../nbs/1_data/01_baf.ipynb #84634dd9
-_FAILURES = (
-    OSError,
-    KeyError,
-    zipfile.BadZipFile,
-    BackendError,
-    DataCorruptionError,
-    NotFoundError,
-    UnauthenticatedError,
-)
-
-
-def _cause(error: Exception) -> str:
-    response = getattr(error, "response", None)
-    return type(error).__name__ if response is None else f"HTTP {response.status_code} {response.reason}"
-
-
-def _download(file: str, scratch: Path) -> Path:
-    arrived = Path(kagglehub.dataset_download(f"{DATASET}/versions/2", file, output_dir=str(scratch)))
-    if not zipfile.is_zipfile(arrived):
-        return arrived
-    with zipfile.ZipFile(arrived) as archive:
-        return Path(archive.extract(file, scratch / "unzipped"))
-
-# %% ../../nbs/1_data/01_baf.ipynb #aa96715c
-def fetch(variant: str = "Base", folder: Path = Path("data")) -> Path:
-    """The path of a verified BAF file in `folder`, downloaded if it is not there."""
-    file, hashes = official(variant)
-    target = folder / file
-    by_hand = f"Download {file!r} from https://www.kaggle.com/datasets/{DATASET} and save it as {target}."
-    if target.exists():
-        if sha256(target) not in hashes:
-            raise NafError(f"{target} is not the official file: its SHA-256 differs. Move it away, and fetch again.")
-        return target
-    check_writable(target)
-    with private_folder(folder) as scratch:
-        try:
-            arrived = _download(file, scratch / "download")
-        except _FAILURES as error:
-            raise NafError(f"The download failed ({_cause(error)}). {by_hand}") from None
-        if sha256(arrived) not in hashes:
-            raise NafError(f"The downloaded file has an unknown SHA-256, and was discarded. {by_hand}")
-        with atomic_file(target) as draft:
-            shutil.copyfile(arrived, draft)
-            if target.exists():
-                raise NafError(
-                    f"{target} appeared during the download, and was left as it is. Fetch again to check it."
-                )
-    return target
-
-# %% ../../nbs/1_data/01_baf.ipynb #54e7cc42
-KEY = ["name_email_similarity", "velocity_24h"]
-
-
-def row_hashes(table: pd.DataFrame, label: ArrayLike) -> pd.Series:
-    """The hash of each row, if it had this label."""
-    cells = np.column_stack([table[KEY], np.broadcast_to(label, len(table))]).astype("<f4")
-    return pd.Series([hashlib.sha256(row.tobytes()).hexdigest()[:12] for row in cells], table.index, dtype="str")
-
-# %% ../../nbs/1_data/01_baf.ipynb #b1332b5e
-class Picked(NamedTuple):
-    """The sample, and by line of the list of hashes what was amiss."""
-
-    sample: pd.DataFrame
-    missing: list[int]
-    relabelled: list[int]
-    repeated: list[int]
-
-    def summary(self) -> str:
-        faults = {
-            "not found": self.missing,
-            "labelled otherwise in this file, whose labels we take": self.relabelled,
-            "found more than once, of which we take the first": self.repeated,
-        }
-        lines = [f"Picked {len(self.sample):,} of {len(self.sample) + len(self.missing):,} rows."]
-        for fault, own in faults.items():
-            lines.append(f"{len(own):,} {fault}" + (f": lines {', '.join(map(str, own))} of the list." if own else "."))
-        return "\n".join(lines)
-
-# %% ../../nbs/1_data/01_baf.ipynb #71e35da7
-def pick_sample(base: pd.DataFrame, hashes: Sequence[str]) -> Picked:
-    """The rows of `base` that have these `hashes`, with their weights."""
-    if absent := [name for name in COLUMNS if name not in base]:
-        raise NafError(f"This is not BAF's Base.csv: it has no column {listing(absent)}.")
-    line_of = pd.Series(range(1, len(hashes) + 1), hashes)
-    same, other = (row_hashes(base, label).map(line_of) for label in (base[LABEL], 1 - base[LABEL]))
-    line = same.fillna(other).dropna().astype(int).sort_values(kind="stable")
-    if len(line) < len(hashes) / 2:
-        raise NafError(f"Only {len(line):,} of the sample's {len(hashes):,} rows are here. Is this BAF's Base.csv?")
-    first = line.drop_duplicates()
-    sample = base.loc[first.index, list(COLUMNS)]
-    frauds, month = np.array(FRAUDS_BY_MONTH), sample[TIME]
-    whole = np.where(sample[LABEL], frauds[month], (ROWS_BY_MONTH - frauds)[month])
-    return Picked(
-        sample.assign(weight=whole / sample.groupby([TIME, LABEL]).transform("size")),
-        missing=sorted(set(line_of) - set(first)),
-        relabelled=first[same[first.index].isna()].tolist(),
-        repeated=line[line.duplicated()].unique().tolist(),
-    )
-
-# %% ../../nbs/1_data/01_baf.ipynb #6fabc008
-SAMPLE_ROWS, SAMPLE_FRAUDS = 14_085, 4_493
-SAMPLE_DIGEST = "7d2d7bf0d01412d015d370dab85e11420518c51f8eba2d529d77794808ff79d9"
-
-
-def is_sample(rows: Rows) -> bool:
-    """Whether these are the sample's rows, with all its features, and weights that fit its months and labels."""
-    if len(rows) != SAMPLE_ROWS or set(rows.features) != set(FEATURES) or len(np.unique(rows.period)) != 8:
-        return False
-    if not set(KEY) <= set(rows.features.select_dtypes("number")):
-        return False
-    digest = hashlib.sha256("".join(sorted(row_hashes(rows.features, 0))).encode()).hexdigest()
-    month = np.unique(rows.period, return_inverse=True)[1]
-    totals = [np.bincount(month, rows.weight * own) for own in (1, rows.label)]
-    weighted = np.allclose(totals, [ROWS_BY_MONTH, FRAUDS_BY_MONTH])
-    return bool(digest == SAMPLE_DIGEST and weighted and abs(rows.frauds - SAMPLE_FRAUDS) <= 20)
+    for published in OFFICIAL.values():
+        if sha256 in published.hashes:
+            return published.file
+    return None

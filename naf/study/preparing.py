@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Kind', 'Provenance', 'save_rows', 'load_rows', 'Study', 'prepare']
 
-# %% ../../nbs/study/preparing.ipynb #434b5afc
+# %% ../../nbs/study/preparing.ipynb #d4ac1ee0
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +18,7 @@ from pydantic import BaseModel
 
 from ..common.files import atomic_file, sha256
 from ..data import baf
-from ..data.baf import is_sample
+from ..data.download import is_sample
 from ..data.rows import Rows
 from ..data.simulator import is_simulated, simulate
 from ..data.split import Split, split_rows
