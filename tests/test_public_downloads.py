@@ -18,7 +18,9 @@ CONTENT = b"fraud,amount\n" + b"0,1\n" * 5_000
 class Files(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
-        body = CONTENT + b"1,1\n" * (self.server.mode == "altered")
+        body = CONTENT
+        if self.server.mode == "altered":
+            body += b"1,1\n"
         self.send_response(404 if self.server.mode == "gone" else 200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -29,7 +31,8 @@ class Files(BaseHTTPRequestHandler):
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Files) as server:
-        server.requests, server.mode = [], "plain"
+        server.requests = []
+        server.mode = "plain"
         address = f"http://127.0.0.1:{server.server_port}/bank%2Bmarketing.zip"
         server.table = replace(TABLES["bank-marketing"], address=address, sha256=hashlib.sha256(CONTENT).hexdigest())
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -19,7 +19,7 @@ from scipy.io import arff
 from ..common.errors import NafError
 from ..common.files import check_writable, sha256
 
-# %% ../../nbs/1_data/05_public_tables.ipynb #560833d4
+# %% ../../nbs/1_data/05_public_tables.ipynb #746a647d
 @dataclass(frozen=True)
 class PublicTable:
     """Where a table is, whose it is, and how `naf.reading.table.read_public` is to read it.
@@ -51,35 +51,35 @@ class PublicTable:
             by_hand = f"Download {self.address} and save it as {target}."
             raise NafError(f"The download of {self.file} failed ({cause}). {by_hand}") from None
 
-    def read(self, folder: Path) -> Any:
-        from naf.reading.table import read_public
-
-        return read_public(self, folder)
-
-# %% ../../nbs/1_data/05_public_tables.ipynb #ebd2f25d
+# %% ../../nbs/1_data/05_public_tables.ipynb #3bdf22da
 def with_years(months: pd.Series, first: int) -> pd.Series:
-    """The year of each of these month names, which are in order of time."""
-    return first + (pd.to_datetime(months, format="%b").dt.month.diff() < 0).cumsum()
+    """The year of each of these month names, which are in order of time and begin in the year `first`."""
+    month_number = pd.to_datetime(months, format="%b").dt.month
+    starts_a_year = month_number.diff() < 0
+    return first + starts_a_year.cumsum()
 
 
 def _calls(path: Path) -> pd.DataFrame:
+    """The table of `bank-marketing`, from a zip file within a zip file."""
     with ZipFile(path) as outer, ZipFile(outer.open("bank-additional.zip")) as inner:
         calls = pd.read_csv(inner.open("bank-additional/bank-additional-full.csv"), sep=";")
-    return calls.assign(year=with_years(calls.month, 2008))
+    return calls.assign(year=with_years(calls.month, first=2008))
 
 
 def _firms(path: Path) -> pd.DataFrame:
-    return pd.DataFrame(arff.loadarff(path)[0]).astype({"class": int})
+    """The table of `bankruptcy`, from Weka's ARFF format."""
+    records, _ = arff.loadarff(path)
+    return pd.DataFrame(records).astype({"class": int})
 
-# %% ../../nbs/1_data/05_public_tables.ipynb #727e02c0
+# %% ../../nbs/1_data/05_public_tables.ipynb #66f30459
 _GITHUB = "https://raw.githubusercontent.com"
 TABLES = {
     "vehicle-claims": PublicTable(
-        "fraud_oracle.csv",
-        f"{_GITHUB}/stg2209/insu_fraud_ml/3fe642862020e3fa9c322f057fcf90fb123e0c98/fraud_oracle.csv",
-        "8b6aa59764ef4f8b058598d3e8f325ef3623f52f4b1cd4ef946baebb5ccfa9a6",
-        "Angoss KnowledgeSeeker, through Kaggle's shivamb/vehicle-claim-fraud-detection; CC0 as declared there",
-        {
+        file="fraud_oracle.csv",
+        address=f"{_GITHUB}/stg2209/insu_fraud_ml/3fe642862020e3fa9c322f057fcf90fb123e0c98/fraud_oracle.csv",
+        sha256="8b6aa59764ef4f8b058598d3e8f325ef3623f52f4b1cd4ef946baebb5ccfa9a6",
+        credit="Angoss KnowledgeSeeker, through Kaggle's shivamb/vehicle-claim-fraud-detection; CC0 as declared there",
+        schema={
             "label": "FraudFound_P",
             "time": "Month",
             "ignore": ["PolicyNumber"],
@@ -88,35 +88,37 @@ TABLES = {
         test_from="1996-01",
     ),
     "card-default": PublicTable(
-        "UCI_Credit_Card.csv",
-        f"{_GITHUB}/nbgraham/SL-Loan-Default/f7b28f75f3509af1245ac2d7fab28431b5fc2cf0/UCI_Credit_Card.csv",
-        "a0f0ab49d6326671d6cd83be5c88dcf18007025fe9a53ecd699119c871176ca1",
-        "Yeh and Lien (2009), UCI 350; CC BY 4.0",
-        {"label": "default.payment.next.month", "id": "ID"},
+        file="UCI_Credit_Card.csv",
+        address=f"{_GITHUB}/nbgraham/SL-Loan-Default/f7b28f75f3509af1245ac2d7fab28431b5fc2cf0/UCI_Credit_Card.csv",
+        sha256="a0f0ab49d6326671d6cd83be5c88dcf18007025fe9a53ecd699119c871176ca1",
+        credit="Yeh and Lien (2009), UCI 350; CC BY 4.0",
+        schema={"label": "default.payment.next.month", "id": "ID"},
     ),
     "bank-marketing": PublicTable(
-        "bank+marketing.zip",
-        f"{_GITHUB}/Felpz2212/Analise-Dados-Banco/8d737570ec331c9baf2885b0e58acb10b98907e6/bank%2Bmarketing.zip",
-        "d0bcec824e8b35a456c9ffd0d28db9c02ca53e3039b23b95e965bfa47b468309",
-        "Moro, Cortez and Rita (2014), doi 10.24432/C5K306; CC BY 4.0",
-        {"label": "y", "time": "month", "ignore": ["duration"], "missing": {"pdays": [999]}},
+        file="bank+marketing.zip",
+        address=(
+            f"{_GITHUB}/Felpz2212/Analise-Dados-Banco/8d737570ec331c9baf2885b0e58acb10b98907e6/bank%2Bmarketing.zip"
+        ),
+        sha256="d0bcec824e8b35a456c9ffd0d28db9c02ca53e3039b23b95e965bfa47b468309",
+        credit="Moro, Cortez and Rita (2014), doi 10.24432/C5K306; CC BY 4.0",
+        schema={"label": "y", "time": "month", "ignore": ["duration"], "missing": {"pdays": [999]}},
         test_from="2009-05 and later",
         cells=_calls,
     ),
     "bankruptcy": PublicTable(
-        "5year.arff",
-        f"{_GITHUB}/smaddikonda/Bankruptcy-Prediction/a0391f131c24fc8f8c32ea47542d53dbb50cdf68/data/5year.arff",
-        "07f105e24b5d4ce643929192ac7bb04f7c2def2d0f41930d15e8825489bc87cd",
-        "Zięba, Tomczak and Tomczak (2016), UCI 365; CC BY 4.0",
-        {"label": "class"},
+        file="5year.arff",
+        address=f"{_GITHUB}/smaddikonda/Bankruptcy-Prediction/a0391f131c24fc8f8c32ea47542d53dbb50cdf68/data/5year.arff",
+        sha256="07f105e24b5d4ce643929192ac7bb04f7c2def2d0f41930d15e8825489bc87cd",
+        credit="Zięba, Tomczak and Tomczak (2016), UCI 365; CC BY 4.0",
+        schema={"label": "class"},
         cells=_firms,
     ),
     "baf-sample": PublicTable(
-        "baf-base-sample.csv",
-        None,
-        "79368e69ad9ce79fc193b10645c20c58e0ee2f9403ac0a2f3894da3ed2136fa7",
-        "Jesus et al. (2022); CC BY-NC-ND 4.0",
-        {"weight": "weight"},
+        file="baf-base-sample.csv",
+        address=None,
+        sha256="79368e69ad9ce79fc193b10645c20c58e0ee2f9403ac0a2f3894da3ed2136fa7",
+        credit="Jesus et al. (2022); CC BY-NC-ND 4.0",
+        schema={"weight": "weight"},
         test_from="6",
     ),
 }

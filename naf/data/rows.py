@@ -16,18 +16,20 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..common.errors import NafError
 
-# %% ../../nbs/1_data/02_rows.ipynb #192f68e4
+# %% ../../nbs/1_data/02_rows.ipynb #f1f9292b
 Array: TypeAlias = NDArray[Any]
 
 
 def _column(values: ArrayLike | None, count: int, default: int, dtype: type) -> Array:
     """(count,) `values`, or `default` in every row if there are none."""
-    array: Array = np.full(count, default, dtype) if values is None else np.asarray(values, dtype)
+    if values is None:
+        return np.full(count, default, dtype)
+    array: Array = np.asarray(values, dtype)
     if array.shape != (count,):
         raise NafError(f"Expected one value for each of {count} rows, but got shape {array.shape}.")
     return array
 
-# %% ../../nbs/1_data/02_rows.ipynb #c680996a
+# %% ../../nbs/1_data/02_rows.ipynb #a4dd30af
 @dataclass(frozen=True)
 class Rows:
     """n labelled applications. A missing feature is NaN."""
@@ -51,28 +53,41 @@ class Rows:
     ) -> Self:
         """Rows that by default weigh 1, share one period, have no known group and are unrelated."""
         count = len(features)
+        if entity is None:
+            entity = np.arange(count)
         return cls(
-            features.reset_index(drop=True),
-            _column(label, count, 0, np.int8),
-            _column(weight, count, 1, np.float64),
-            _column(period, count, 0, np.int64),
-            _column(group, count, -1, np.int8),
-            _column(np.arange(count) if entity is None else entity, count, 0, np.int64),
+            features=features.reset_index(drop=True),
+            label=_column(label, count, default=0, dtype=np.int8),
+            weight=_column(weight, count, default=1, dtype=np.float64),
+            period=_column(period, count, default=0, dtype=np.int64),
+            group=_column(group, count, default=-1, dtype=np.int8),
+            entity=_column(entity, count, default=0, dtype=np.int64),
         )
 
     def __len__(self) -> int:
         return len(self.label)
 
     def __getitem__(self, which: Array | slice) -> Self:
-        features = self.features.iloc[which].reset_index(drop=True)
-        beside = (self.label, self.weight, self.period, self.group, self.entity)
-        return type(self)(features, *(values[which] for values in beside))
+        """The rows that a mask, an array of positions or a slice picks."""
+        return type(self)(
+            features=self.features.iloc[which].reset_index(drop=True),
+            label=self.label[which],
+            weight=self.weight[which],
+            period=self.period[which],
+            group=self.group[which],
+            entity=self.entity[which],
+        )
 
     def __add__(self, other: Self) -> Self:
         """These rows, then the other rows of the same table."""
-        beside = ("label", "weight", "period", "group", "entity")
-        features = pd.concat([self.features, other.features], ignore_index=True)
-        return type(self)(features, *(np.append(getattr(self, name), getattr(other, name)) for name in beside))
+        return type(self)(
+            features=pd.concat([self.features, other.features], ignore_index=True),
+            label=np.append(self.label, other.label),
+            weight=np.append(self.weight, other.weight),
+            period=np.append(self.period, other.period),
+            group=np.append(self.group, other.group),
+            entity=np.append(self.entity, other.entity),
+        )
 
     def without(self, names: Iterable[str]) -> Self:
         """These rows without the features `names`."""
@@ -83,9 +98,10 @@ class Rows:
         """(n,) each row's weight in the loss: `weight`, scaled to a mean of 1 within each label."""
         scaled = np.ones(len(self))
         for label in np.unique(self.label):
-            weight = self.weight[self.label == label]
-            if np.ptp(weight) > 0:
-                scaled[self.label == label] = weight / weight.mean()
+            has_label = self.label == label
+            weight = self.weight[has_label]
+            if np.ptp(weight) > 0:  # equal weights stay exactly 1, with no rounding error
+                scaled[has_label] = weight / weight.mean()
         return scaled
 
     @property
@@ -96,8 +112,10 @@ class Rows:
 
     @property
     def frauds(self) -> int:
+        """The number of frauds, without their weights."""
         return int(self.label.sum())
 
     @property
     def legitimate(self) -> int:
+        """The number of legitimate rows, without their weights."""
         return len(self) - self.frauds
