@@ -23,7 +23,8 @@ from naf.reading.table import read_table
 from naf.saving.folder import load, save
 from tests.helpers import ROOT, loans
 
-TRAIN, SCORE = "train loans.csv --out model --model logistic", "score model loans.csv --out scores.csv"
+TRAIN = "train loans.csv --out model --model logistic"
+SCORE = "score model loans.csv --out scores.csv"
 
 
 @pytest.fixture(autouse=True)
@@ -139,7 +140,8 @@ for turn in range(60):
 
 
 def test_writers_and_readers_at_once_see_one_whole_folder(desk):
-    folder, environment = desk / "shared", os.environ | {"PYTHONPATH": str(ROOT)}
+    folder = desk / "shared"
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
 
     def texts():
         return {(folder / name).read_text() for name in ("first", "second")}
@@ -154,7 +156,9 @@ def test_writers_and_readers_at_once_see_one_whole_folder(desk):
 
 
 def test_a_load_between_the_renames_of_a_save_waits_for_it(desk, monkeypatch):
-    detector, rename, loads = load("model"), Path.rename, []
+    detector = load("model")
+    rename = Path.rename
+    loads = []
 
     def rename_and_load(path, target):
         rename(path, target)

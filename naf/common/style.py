@@ -11,9 +11,10 @@ from typing import Any
 import matplotlib as mpl
 from cycler import cycler
 
-# %% ../../nbs/common/style.ipynb #fdaf8d66
+# %% ../../nbs/common/style.ipynb #c2c9d9cc
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#000000")
 GREY = "#777777"
+# Each model's colour and dashes.
 _MODEL_LINES = {
     "nafnet": ("#0072B2", "-"),
     "nafnet-plus": ("#D55E00", "-"),
@@ -40,7 +41,7 @@ def line_of(model: str) -> dict[str, Any]:
     colour, dashes = _MODEL_LINES.get(model, (GREY, "-"))
     return {"color": colour, "linestyle": dashes}
 
-# %% ../../nbs/common/style.ipynb #58998679
+# %% ../../nbs/common/style.ipynb #8f688bf5
 STYLE: dict[Any, Any] = {
     "figure.figsize": (6.3, 2.8),
     "figure.dpi": 90,
@@ -54,7 +55,7 @@ STYLE: dict[Any, Any] = {
     "lines.markersize": 4,
     "legend.frameon": False,
     "text.parse_math": False,
-    "svg.hashsalt": "naf",
+    "svg.hashsalt": "naf",  # so that the same picture gives the same bytes
 }
 
 
