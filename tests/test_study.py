@@ -101,12 +101,15 @@ def test_the_other_tables_agree_with_it(study):
         if name in ("fairness", "budget", "workload"):
             table = table.query("model == 'stack'")
         tables[name] = table.set_index(table.columns[0])
-    stack = tables["comparison"].loc["stack"]
     ablations = tables["ablations"]
     assert np.isclose(ablations.roc_auc["Full"], tables["comparison"].roc_auc["nafnet"])
-    assert np.isclose(tables["fairness"].fpr_ratio["none"], stack.fpr_ratio)
-    assert np.isclose(tables["budget"].fpr["frozen"], stack.fpr)
-    assert np.isclose(tables["workload"].alerts["FPR budget"], 1e4 * stack.alert_rate)
+    # These three measure the fit of `naf train`, which is not the comparison's. So they must agree with each other.
+    trained = tables["fairness"].loc["none"]
+    prevalence = tables["data"].prevalence["test"]
+    alert_rate = prevalence * trained.recall + (1 - prevalence) * trained.fpr
+    assert np.isclose(tables["budget"].fpr["frozen"], trained.fpr)
+    assert np.isclose(tables["workload"].recall["FPR budget"], trained.recall)
+    assert np.isclose(tables["workload"].alerts["FPR budget"], 1e4 * alert_rate)
     assert tables["workload"].caught[:4].is_monotonic_increasing
     brier = [
         brier_score_loss(test.label, outcome.scores["test"], sample_weight=test.weight)
@@ -139,7 +142,7 @@ def test_the_report_opens_with_advice_and_interprets_nothing(study):
     measured = study.numbers.tables["comparison"].set_index("model").loc[model]
     assert opening.startswith(f"What this means for your table **Use {model}.**")
     assert f"It catches {measured.recall:.0%} of the frauds" in opening and "- The tiny size cuts" in opening
-    assert "The appendix follows stack further." in opening and "(#tbl:fairness)" in opening
+    assert "The appendix measures stack as `naf train` fits it" in opening and "(#tbl:fairness)" in opening
     assert "## Discussion" not in page and "interpretation is left out" not in page
     assert "/nbs/" not in page  # no path to the checkout from a report outside it
 
