@@ -109,7 +109,7 @@ def numbered_dates(text: pd.Series, known: bool = False) -> pd.Series | None:
     are_plausible = yyyymmdd.between(_YYYYMMDD_1990, _YYYYMMDD_2040).all() and dates.notna().all()
     return dates if known or are_plausible else None
 
-# %% ../../nbs/reading/dates.ipynb #5b140412
+# %% ../../nbs/reading/dates.ipynb #8ed2952d
 DAYS_A_CENTURY = 36_525
 _DAYS_AHEAD = 20 * 365  # a two-digit year that falls so far after the application is a birth in the last century
 _FORMAT_HINT = "such as `date_format: '%d/%m/%Y'`."
@@ -165,7 +165,7 @@ class DateReader:
         if is_last_century.any():
             has_full_year = cells.astype("str").str.contains(r"\d{4}").to_numpy()
             is_last_century &= ~has_full_year
-        return applied - days + np.where(is_last_century, DAYS_A_CENTURY, 0)
+        return np.asarray(applied - days + np.where(is_last_century, DAYS_A_CENTURY, 0))
 
     def _read_in_any_format(self, cells: pd.Series) -> pd.Series:
         if self.date_format:

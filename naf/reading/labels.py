@@ -106,7 +106,7 @@ def awaited(label: Array, time: Timeline, schema: Schema) -> Array:
         return np.asarray(is_latest | is_declared)
     return is_declared
 
-# %% ../../nbs/reading/labels.ipynb #1bf44fc5
+# %% ../../nbs/reading/labels.ipynb #4677fd7e
 MOST_DEVIANCE = 12  # chance gives about 1, but many starts are tried
 _FALLEN_TO = 2 / 3  # of the expected frauds: a smaller fall does not stop us, however sure it is
 _LOW_RATE = 0.85  # of the rate before: such a period, just before a collapse, is taken to be part of it
@@ -151,7 +151,7 @@ def _steepest_fall(rows: Rows, moment: Array, earliest_start: float) -> tuple[fl
 
 def _name_of(moment: float, time: Timeline) -> str:
     """A row's moment as the user would write it: by its period's name, if no row of that period is earlier."""
-    period = time.period[time.moment == moment][0]
+    period = int(time.period[time.moment == moment][0])
     if moment == time.moment[time.period == period].min():
         return time.names[period]
     if time.dated:

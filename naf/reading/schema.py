@@ -137,7 +137,7 @@ class Key:
             return {title: [rename(name) for name in names] for title, names in value.items()}
         return value.model_dump() | {"column": rename(value.column)}
 
-# %% ../../nbs/reading/schema.ipynb #b58378eb
+# %% ../../nbs/reading/schema.ipynb #39eae406
 VIEW_COUNT = 3  # NAFNet has one encoder for each of three views
 
 _ROLE = Key("column", is_role=True)
@@ -202,7 +202,7 @@ class Schema(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     @model_validator(mode="after")
     def _gives_each_column_one_role(self) -> Self:
-        with_a_role = []
+        with_a_role: list[str] = []
         for name, key in self.declarations().items():
             if key.is_role:
                 with_a_role += _as_list(getattr(self, name)) or []

@@ -348,9 +348,9 @@ class Spellings:
             self.by_folded_key[folded] = folded if is_padded else written
         return self.by_folded_key[folded]
 
-# %% ../../nbs/reading/values.ipynb #7cdd083f
+# %% ../../nbs/reading/values.ipynb #6ed35fe2
 def _missing_keys(name: str, keys: list[str], schema: Schema) -> set[str]:
-    """The folded keys that mean 'missing' in the column `name`, whose own are `keys`."""
+    """The folded keys that mean 'missing' in the column `name`, whose values have the `keys`."""
     real_answers = set(map(folded_key, schema.not_missing.get(name, [])))
     codes = schema.missing.get(name, [])
     if codes == "negative":
