@@ -5,10 +5,17 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import naf
+from naf.catalog import MODELS
 from naf.data.public import TABLES
 from naf.detector.forecast import ends
+from naf.experiments.fairness import BY_GROUP, FAIRNESS, FPR_BUDGET, alerts_under
+from naf.reading.schema import load_schema
+from naf.reading.table import read_public
+from naf.study.preparing import Provenance, Study
+from naf.study.settings import load_settings
 
 QUICK = {"epochs": 0, "trees": 200}
 
@@ -70,6 +77,40 @@ def test_a_small_table_lends_its_threshold_enough_rows(model, settings, highest)
     assert min(fprs) > 0.025 and max(fprs) < highest
 
 
+@pytest.mark.parametrize(
+    ("model", "run", "policy", "options"),
+    [
+        ("stack", (None, None), FPR_BUDGET, {}),
+        ("stack", (None, None), BY_GROUP, {"fairness": "thresholds"}),
+        ("stack", (None, None), "capacity 2%", {"capacity": 0.02}),
+        ("stack", ("reweighting", None), FPR_BUDGET, {"fairness": "reweighting"}),
+        ("stack", ("penalty", 0.3), FPR_BUDGET, {"fairness": "penalty"}),
+        ("mine", (None, None), FPR_BUDGET, {}),
+        ("mine", (None, None), "capacity 1%", {"capacity": 0.01}),
+    ],
+)
+def test_the_study_measures_the_alerts_that_train_gives(model, run, policy, options, monkeypatch):
+    monkeypatch.setitem(MODELS, "mine", None)  # so that the entry is removed afterwards
+    naf.add_model("mine", LogisticRegression())
+    applications = months(range(1, 9), 700).drop(columns="dealer")
+    applications["applied"] = applications.applied.str[:7]
+    schema = {"group": {"column": "channel", "values": ["web"]}}
+    chosen = {"trees": 20, "epochs": 0} if model == "stack" else {}
+
+    table = naf.read_table(applications, schema)
+    study = Study(table.rows, Provenance.of(table), load_settings(size="full", seed=3, models={model: chosen}))
+    job = next(
+        job for job in FAIRNESS.jobs(study) if (job.run.model, job.run.variant, job.run.strength) == (model, *run)
+    )
+    outcome = job.outcome(study.rows)
+
+    is_tested = applications.applied >= "2025-07"
+    detector = naf.train(applications[~is_tested], model, schema, seed=3, **options, **chosen)
+    scores = detector.score(applications[is_tested])
+    assert scores.alert.any() and np.array_equal(alerts_under(outcome, policy), scores.alert == 1)
+    assert np.allclose(outcome.scores[f"score, {policy}"], scores.score)
+
+
 def test_a_time_proxy_is_left_out_unless_the_schema_lists_it():
     when = pd.to_datetime(HISTORY.applied)
     table = HISTORY.assign(
@@ -85,7 +126,8 @@ def test_a_time_proxy_is_left_out_unless_the_schema_lists_it():
 def test_the_proxies_of_the_real_tables(shared_data):
     economy = {"emp.var.rate", "cons.price.idx", "cons.conf.idx", "euribor3m", "nr.employed"}
     for name, expected in {"vehicle-claims": {"MonthClaimed"}, "bank-marketing": economy, "baf-sample": set()}.items():
-        left_out = TABLES[name].read(shared_data if name == "baf-sample" else shared_data / "tables").left_out
+        folder = shared_data if name == "baf-sample" else shared_data / "tables"
+        left_out = read_public(TABLES[name], folder).left_out
         assert {column for column, reason in left_out.items() if "stands in" in reason} == expected
 
 
@@ -165,11 +207,11 @@ def test_the_files_of_single_days_and_hours_are_ordinary():
 
 def test_the_training_table_raises_no_alarm(shared_data):
     claims = pd.read_csv(shared_data / "tables/fraud_oracle.csv", keep_default_na=False).query("Year < 1996")
-    schema = TABLES["vehicle-claims"].schema.changed(ignore=[], id="PolicyNumber")
+    schema = load_schema(TABLES["vehicle-claims"].schema).changed(ignore=[], id="PolicyNumber")
     detector = naf.train(claims, schema=schema, **QUICK)
     as_if_new = claims.assign(PolicyNumber=claims.PolicyNumber + 100_000)
-    found = naf.evaluate(detector, as_if_new)
-    assert not naf.evaluate(detector, claims).alarms and not found.alarms and len(found.metrics) == 25
+    assessment = naf.evaluate(detector, as_if_new)
+    assert not naf.evaluate(detector, claims).alarms and not assessment.alarms and len(assessment.metrics) == 25
 
 
 @pytest.mark.parametrize(("model", "since"), [("stack", "07"), ("stack", "09-22"), ("blend", "07"), ("mlp", "07")])

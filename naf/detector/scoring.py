@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LARGEST_ORDINARY', 'MOST_REASONS', 'EFFECTS_WORK', 'FEWEST_BACKGROUND_ROWS', 'MOST_BACKGROUND_ROWS',
            'MOST_MADE_UP_ROWS', 'score_chunks', 'ApplicationReader', 'later_schema', 'group_to_watch', 'new_watch',
-           'refuse_a_number_as_schema', 'Detector', 'require_detector', 'calibrated']
+           'refuse_a_number_as_schema', 'Detector', 'require_detector']
 
 # %% ../../nbs/detector/scoring.ipynb #3946f4b6
 import math
@@ -536,10 +536,5 @@ def require_detector(detector: object) -> None:
     if not isinstance(detector, Detector):
         raise NafError(f"Expected a detector from naf.train or naf.load first, not {type(detector).__name__}.")
 
-# %% ../../nbs/detector/scoring.ipynb #896e1ccb
+# %% ../../nbs/detector/scoring.ipynb #4cb0a4ed
 score_chunks = Detector.score_chunks
-
-
-def calibrated(model: Classifier, card: Card, features: pd.DataFrame) -> Array:
-    """(rows,) scores of features that are already parsed."""
-    return card.rule.scores(model.fraud_probability(features))
