@@ -17,9 +17,13 @@ from ..common.errors import NafError
 from ..data.rows import Array
 from ..models.columns import Design
 
-# %% ../../nbs/5_cascade/01_clusters.ipynb #5a25180f
+# %% ../../nbs/5_cascade/01_clusters.ipynb #8943bad4
+_STARTS = 5  # K-means can settle on poor centres, so the best of several random starts is kept
+_MOST_SILHOUETTES = 4_000  # frauds; the work grows with the square of their number
+
+
 class FraudClusters:
-    """K-means on frauds. Clusters are numbered from 0 by falling size."""
+    """K-means on frauds. `labels` gives each fraud's cluster, and clusters are numbered from 0 by falling size."""
 
     def __init__(
         self, frauds: pd.DataFrame, count: int, scaled: bool = True, seed: int = 0, weight: Array | None = None
@@ -28,31 +32,43 @@ class FraudClusters:
         points = self.design(frauds).astype(float)
         if len(np.unique(points, axis=0)) < count:
             raise NafError(f"{count} clusters need at least {count} different frauds.")
-        means = KMeans(count, n_init=5, random_state=seed).fit(points, sample_weight=weight)
-        largest_first = np.argsort(-np.bincount(means.labels_), kind="stable")
-        self.labels = np.argsort(largest_first)[means.labels_]
-        self.inertia = float(means.inertia_)
+        k_means = KMeans(count, n_init=_STARTS, random_state=seed).fit(points, sample_weight=weight)
+        largest_first = np.argsort(-np.bincount(k_means.labels_), kind="stable")
+        self.labels = np.argsort(largest_first)[k_means.labels_]
+        self.inertia = float(k_means.inertia_)
 
-    def silhouettes(self, frauds: pd.DataFrame, most: int = 4_000) -> Array:
+    def silhouettes(self, frauds: pd.DataFrame, most: int = _MOST_SILHOUETTES) -> Array:
         """From -1 to 1, how much nearer each of up to `most` frauds is to its own cluster than to the next."""
         step = math.ceil(len(frauds) / most)
         return np.asarray(silhouette_samples(self.design(frauds[::step]), self.labels[::step]))
 
-# %% ../../nbs/5_cascade/01_clusters.ipynb #633d3617
+# %% ../../nbs/5_cascade/01_clusters.ipynb #07a8e685
+_MOST_CLUSTERS = 8  # to try; well beyond the paper's 3
+
+
 def elbow(inertia: pd.Series) -> int:
     """The elbow of an inertia curve indexed by k."""
-    return int((np.linspace(inertia.iloc[0], inertia.iloc[-1], len(inertia)) - inertia).idxmax())
+    straight_line = np.linspace(inertia.iloc[0], inertia.iloc[-1], len(inertia))
+    return int((straight_line - inertia).idxmax())
 
 
 def cluster_curves(frauds: pd.DataFrame, scaled: bool = True, seed: int = 0) -> pd.DataFrame:
-    """Inertia and mean silhouette for k from 1 to 8."""
-    fits = {count: FraudClusters(frauds, count, scaled, seed) for count in range(1, min(9, len(frauds)))}
-    silhouette = {count: fit.silhouettes(frauds).mean() for count, fit in fits.items() if count > 1}
-    return pd.DataFrame({"inertia": {count: fit.inertia for count, fit in fits.items()}, "silhouette": silhouette})
+    """Inertia and mean silhouette for k from 1 to 8. A single cluster has no silhouette."""
+    most_clusters = min(_MOST_CLUSTERS, len(frauds) - 1)  # a silhouette needs more frauds than clusters
+    inertia = {}
+    silhouette = {}
+    for count in range(1, most_clusters + 1):
+        clusters = FraudClusters(frauds, count, scaled, seed)
+        inertia[count] = clusters.inertia
+        if count > 1:
+            silhouette[count] = clusters.silhouettes(frauds).mean()
+    return pd.DataFrame({"inertia": inertia, "silhouette": silhouette})
 
-# %% ../../nbs/5_cascade/01_clusters.ipynb #e906b94f
+# %% ../../nbs/5_cascade/01_clusters.ipynb #98c8197c
 _MOST_CATEGORIES = 25  # a column with more may hold names
 _FEWEST_SHARING = 10  # frauds; fewer could be traced
+_MOST_NAMED = 10  # categories of one column; enough, since a description holds two traits
+_PERSONAL = r"@|\d(?:[ .:/-]?\d){6}"  # an @, or a run of seven digits
 
 
 def _nameable(values: pd.Series) -> list[object]:
@@ -60,8 +76,9 @@ def _nameable(values: pd.Series) -> list[object]:
     counts = values.value_counts()  # for a categorical column, this lists the whole table's categories
     if len(counts) > _MOST_CATEGORIES:
         return []
-    personal = counts.index.astype(str).str.contains(r"@|\d(?:[ .:/-]?\d){6}")  # an @, or a run of seven digits
-    return list(counts.index[(counts >= _FEWEST_SHARING) & ~personal][:10])
+    is_personal = counts.index.astype(str).str.contains(_PERSONAL)
+    is_common = counts >= _FEWEST_SHARING
+    return list(counts.index[is_common & ~is_personal][:_MOST_NAMED])
 
 
 def cluster_profile(frauds: pd.DataFrame, labels: Array) -> pd.DataFrame:
@@ -73,14 +90,21 @@ def cluster_profile(frauds: pd.DataFrame, labels: Array) -> pd.DataFrame:
         traits |= {f"{name} {level}": values == level for level in _nameable(values)}
     table = pd.DataFrame(traits, frauds.index).astype(float)
     table = table.loc[:, table.std() > 0]
-    return ((table - table.mean()) / table.std()).groupby(labels).mean().fillna(0)
+    standardised = (table - table.mean()) / table.std()
+    return standardised.groupby(labels).mean().fillna(0)
 
-# %% ../../nbs/5_cascade/01_clusters.ipynb #ee32bd4b
+
+def _opposite(trait: str) -> str:
+    kind, _, name = trait.partition(" ")
+    if kind == "high":
+        return f"low {name}"
+    if kind == "blank":
+        return f"known {name}"
+    return f"seldom {trait}"
+
+
 def describe_cluster(profile: pd.Series) -> str:
     """The two strongest traits in one row of a profile."""
-
-    def opposite(trait: str) -> str:
-        kind, _, name = trait.partition(" ")
-        return {"high": f"low {name}", "blank": f"known {name}"}.get(kind, f"seldom {trait}")
-
-    return ", ".join(trait if profile[trait] > 0 else opposite(trait) for trait in profile.abs().nlargest(2).index)
+    strongest = profile.abs().nlargest(2).index
+    words = [trait if profile[trait] > 0 else _opposite(trait) for trait in strongest]
+    return ", ".join(words)

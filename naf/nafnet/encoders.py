@@ -5,13 +5,15 @@
 # %% auto #0
 __all__ = ['StackedLinear', 'StackedLayerNorm', 'ViewEncoders']
 
-# %% ../../nbs/4_nafnet/03_encoders.ipynb #8d242623
+# %% ../../nbs/4_nafnet/03_encoders.ipynb #5ee00ebf
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
-# %% ../../nbs/4_nafnet/03_encoders.ipynb #60ed5d1b
+from .architecture import VIEW_COUNT
+
+# %% ../../nbs/4_nafnet/03_encoders.ipynb #70302542
 class StackedLinear(nn.Module):
     """Independent linear layers: (*stack, rows, inputs) to (*stack, rows, outputs)."""
 
@@ -30,12 +32,14 @@ class StackedLayerNorm(nn.Module):
 
     def __init__(self, *shape: int) -> None:
         super().__init__()
-        self.gain, self.bias = nn.Parameter(torch.ones(shape)), nn.Parameter(torch.zeros(shape))
+        self.gain = nn.Parameter(torch.ones(shape))
+        self.bias = nn.Parameter(torch.zeros(shape))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return torch.addcmul(self.bias, nn.functional.layer_norm(inputs, inputs.shape[-1:]), self.gain)
+        normalised = nn.functional.layer_norm(inputs, inputs.shape[-1:])
+        return torch.addcmul(self.bias, normalised, self.gain)  # bias + normalised * gain, in one step
 
-# %% ../../nbs/4_nafnet/03_encoders.ipynb #b8d3bc37
+# %% ../../nbs/4_nafnet/03_encoders.ipynb #c2280600
 class ViewEncoders(nn.Module):
     """Equations 8, 9, 15 and 16. `view_of` gives the view, 0 to 2, of each input column."""
 
@@ -45,19 +49,27 @@ class ViewEncoders(nn.Module):
         self, view_of: Sequence[int], members: int, hidden: int, width: int, dropout: float, shared_base: bool = False
     ) -> None:
         super().__init__()
-        views = [[column for column, own in enumerate(view_of) if own == view] for view in range(3)]
-        widest = max(map(len, views))
-        padded = [column for view in views for column in view + [len(view_of)] * (widest - len(view))]
+        columns_of_view: list[list[int]] = [[] for _ in range(VIEW_COUNT)]
+        for column, view in enumerate(view_of):
+            columns_of_view[view].append(column)
+        widest = max(len(columns) for columns in columns_of_view)
+        zero_column = len(view_of)  # `forward` adds it after the inputs
+        padded = []
+        for columns in columns_of_view:
+            padded += columns + [zero_column] * (widest - len(columns))
         self.register_buffer("columns", torch.tensor(padded), persistent=False)
-        self.first = StackedLinear((members, 3), widest, hidden)
-        self.second = StackedLinear((members, 1 if shared_base else 3), hidden, width)
-        self.norm = StackedLayerNorm(members, 3, 1, width)
+
+        second_layers = 1 if shared_base else VIEW_COUNT
+        self.first = StackedLinear((members, VIEW_COUNT), widest, hidden)
+        self.second = StackedLinear((members, second_layers), hidden, width)
+        self.norm = StackedLayerNorm(members, VIEW_COUNT, 1, width)
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """(rows, columns) to (members, 3, rows, width)."""
         padded = nn.functional.pad(inputs, (0, 1))  # a last column of zeros, which the narrower views repeat
-        by_view = padded.index_select(1, self.columns).unflatten(1, (3, -1)).transpose(0, 1)  # (3, rows, widest)
+        in_view_order = padded.index_select(1, self.columns)
+        by_view = in_view_order.unflatten(1, (VIEW_COUNT, -1)).transpose(0, 1)  # (3, rows, widest)
         hidden = self.first(by_view).relu_()  # (8)
         views = self.second(hidden).relu_()  # (9)
         encoded: Tensor = self.dropout(self.norm(views))  # (16)
@@ -65,4 +77,5 @@ class ViewEncoders(nn.Module):
 
     def squared_weights(self) -> Tensor:
         """The sum in equation 15, as a mean over members."""
-        return (self.first.weight.square().sum() + self.second.weight.square().sum()) / len(self.first.weight)
+        members = len(self.first.weight)
+        return (self.first.weight.square().sum() + self.second.weight.square().sum()) / members  # (15)

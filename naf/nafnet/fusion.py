@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['CrossViewFusion']
 
-# %% ../../nbs/4_nafnet/04_fusion.ipynb #7207cdaf
+# %% ../../nbs/4_nafnet/04_fusion.ipynb #1eff9a70
 import torch
 from torch import Tensor, nn
 
+from .architecture import SENDERS
 from .encoders import StackedLinear
 
-# %% ../../nbs/4_nafnet/04_fusion.ipynb #a9800910
+# %% ../../nbs/4_nafnet/04_fusion.ipynb #42107848
 class CrossViewFusion(nn.Module):
     """Equations 10 to 13. The six ordered pairs of views are (0,1), (0,2), (1,0), (1,2), (2,0), (2,1)."""
 
@@ -19,21 +20,25 @@ class CrossViewFusion(nn.Module):
 
     def __init__(self, members: int, width: int, rank: int | None = None) -> None:
         super().__init__()
-        self.register_buffer("senders", torch.tensor([1, 2, 0, 2, 0, 1]), persistent=False)
+        self.register_buffer("senders", torch.tensor(SENDERS), persistent=False)
         self.left = nn.Parameter(torch.randn(members, 3, width, rank or width) / width)
         self.right = nn.Parameter(torch.randn(members, 3, width, rank) / rank**0.5) if rank else None
         self.gates = StackedLinear((members, 6), 2 * width, width)
 
     def matrices(self) -> Tensor:
         """(members, 6, width, width): M for each ordered pair."""
-        m01, m02, m12 = (self.left if self.right is None else self.left @ self.right.mT).unbind(1)
+        matrices: Tensor = self.left
+        if self.right is not None:
+            matrices = self.left @ self.right.mT  # (11)
+        m01, m02, m12 = matrices.unbind(1)
         return torch.stack([m01, m02, m01.mT, m12, m02.mT, m12.mT], dim=1)
 
     def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
         """(members, 3, rows, width) to the fused views, and the (members, 3, rows) terms B01, B02, B12."""
-        own, other = views.repeat_interleave(2, dim=1), views.index_select(1, self.senders)
-        messages = other @ self.matrices().mT  # (members, 6, rows, width), like own and other
-        gated = self.gates(torch.cat([own, other], dim=-1)).sigmoid() * messages  # (12)
-        terms = (own[:, :4] * messages[:, :4]).sum(dim=-1)  # (10) for the first four pairs: B01, B02, B10, B12
+        receiving = views.repeat_interleave(2, dim=1)  # (members, 6, rows, width), like the next three
+        sending = views.index_select(1, self.senders)
+        messages = sending @ self.matrices().mT
+        gated = self.gates(torch.cat([receiving, sending], dim=-1)).sigmoid() * messages  # (12)
+        terms = (receiving[:, :4] * messages[:, :4]).sum(dim=-1)  # (10) for the first four pairs: B01, B02, B10, B12
         fused = views + gated[:, 0::2] + gated[:, 1::2]  # (13): each view's first message, and its second
         return fused, torch.cat([terms[:, :2], terms[:, 3:]], dim=1)  # B10 repeats B01

@@ -15,7 +15,7 @@ from ..data.rows import Array
 # %% ../../nbs/4_nafnet/02_imputer.ipynb #db2580f1
 EPSILON = 0.05  # in standard deviations; a feature that is constant in a group must not explode
 
-# %% ../../nbs/4_nafnet/02_imputer.ipynb #a95fb2bb
+# %% ../../nbs/4_nafnet/02_imputer.ipynb #ae39a02f
 class LearnableImputer(nn.Module):
     """Equations 2 to 6, from (groups, features) statistics and the (1, features) global mean."""
 
@@ -30,12 +30,14 @@ class LearnableImputer(nn.Module):
 
     def gate(self) -> Tensor:
         """(groups, features) trust in the group, from 0 to 1."""
-        return torch.sigmoid(self.weighting(torch.relu(self.encoding(self.statistics))))[..., 0]
+        hidden = torch.relu(self.encoding(self.statistics))  # (5)
+        return torch.sigmoid(self.weighting(hidden))[..., 0]  # (6)
 
     def forward(self, numbers: Tensor, group: Tensor, gate: float | None = None) -> tuple[Tensor, Tensor]:
         """The (rows, features) filled values and deviations. `gate` fixes the gate instead of computing it."""
         group_mean, group_spread, global_mean = self.statistics.unbind(-1)
         trust = self.gate() if gate is None else gate
-        guesses = trust * group_mean + (1 - trust) * global_mean
+        guesses = trust * group_mean + (1 - trust) * global_mean  # (3)
         filled = torch.where(numbers.isnan(), nn.functional.embedding(group, guesses), numbers)
-        return filled, (filled - group_mean[group]) / (group_spread[group] + EPSILON)
+        deviations = (filled - group_mean[group]) / (group_spread[group] + EPSILON)  # (2)
+        return filled, deviations

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['augment', 'NAFNetwork', 'NAFNet']
 
-# %% ../../nbs/4_nafnet/06_nafnet.ipynb #10d5f406
+# %% ../../nbs/4_nafnet/06_nafnet.ipynb #024006f8
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import ClassVar, cast
@@ -20,13 +20,13 @@ from ..data.split import undersample
 from ..models.classifier import Count, Positive, PositiveOrZero
 from ..models.columns import Columns
 from ..models.networks import NetworkClassifier
-from ..models.training import Network, moved
-from .architecture import Architecture
+from ..models.training import CPU_BLOCK, Network, moved
+from .architecture import VIEW_COUNT, Architecture
 from .backbone import Backbone
 from .features import GroupStatistics, assign_views, default_groups, select_features
 from .imputer import LearnableImputer
 
-# %% ../../nbs/4_nafnet/06_nafnet.ipynb #28733532
+# %% ../../nbs/4_nafnet/06_nafnet.ipynb #7f7e48d5
 def augment(
     imputer: LearnableImputer | None, numbers: Tensor, group: Tensor, one_hot: Tensor, gate: float | None = None
 ) -> Tensor:
@@ -44,10 +44,13 @@ class NAFNetwork(Network):
 
     def __init__(self, imputer: LearnableImputer | None, kept: Array, backbone: Backbone, view_l2: float) -> None:
         super().__init__()
-        self.imputer, self.backbone, self.view_l2 = imputer, backbone, view_l2
+        self.imputer = imputer
+        self.backbone = backbone
+        self.view_l2 = view_l2
         self.register_buffer("kept", torch.tensor(kept), persistent=False)
 
     def selected(self, numbers: Tensor, group: Tensor, one_hot: Tensor) -> Tensor:
+        """(rows, kept columns): what the backbone sees."""
         return augment(self.imputer, numbers, group, one_hot).index_select(1, self.kept)
 
     def forward(self, numbers: Tensor, group: Tensor, one_hot: Tensor) -> Tensor:
@@ -55,65 +58,28 @@ class NAFNetwork(Network):
         return logits
 
     def penalty(self) -> Tensor:
-        return self.view_l2 * self.backbone.encoders.squared_weights()
+        return self.view_l2 * self.backbone.encoders.squared_weights()  # (15)
 
-# %% ../../nbs/4_nafnet/06_nafnet.ipynb #8ab86d4c
-_SELECTION_LEGITIMATE = 50_000  # the most legitimate rows that selection learns from
-
-
-def _origins(columns: Columns, imputation: bool) -> tuple[Array, Array]:
-    """For each augmented column: the name of the table's column that it comes from, and the number of its feature."""
-    numeric = columns.numeric + columns.numeric if imputation else columns.numeric  # the values, then the deviations
-    sizes = [1] * len(numeric) + columns.sizes
-    return np.repeat([*numeric, *columns.levels], sizes), np.repeat(range(len(sizes)), sizes)
+# %% ../../nbs/4_nafnet/06_nafnet.ipynb #41ac135f
+_SELECTION_LEGITIMATE = 50_000  # the most legitimate rows that selection learns from, to save time
+_SELECTION_GATE = 0.5  # before training, neither mean is trusted more
+_LARGEST_INPUT = 1e4  # in standard deviations; a wild value must not overflow the network
 
 
-def _new_imputer(model: "NAFNet") -> LearnableImputer | None:
-    if not model.imputation:
-        return None
-    known = model.statistics_
-    return LearnableImputer(known.mean, known.spread, known.global_mean, model.imputer_hidden)
-
-
-def _select(model: "NAFNet", training: Rows, validation: Rows) -> Array:
-    """Equation 7: the indices of the augmented columns to keep."""
-
-    def augmented(rows: Rows) -> Array:
-        numbers, group, one_hot = model.tensors(rows.features)
-        return augment(_new_imputer(model), numbers, group, one_hot, gate=0.5).numpy()
-
-    sources, feature_of = _origins(model.columns_, model.imputation)
-    gapped = [name for name in model.columns_.numeric if training.features[name].isna().any()]
-    keep_one_of = [np.isin(sources, gapped), *(model.view_of_ == view for view in range(3))]
-    fewer = undersample(training, _SELECTION_LEGITIMATE, model.random_state)
-    return select_features(augmented(fewer), fewer, augmented(validation), validation, feature_of, keep_one_of)
-
-# %% ../../nbs/4_nafnet/06_nafnet.ipynb #f06050f0
-_LIMIT = 1e4  # in standard deviations; a wild value must not overflow the network
-
-
-def _tensors(model: "NAFNet", features: pd.DataFrame) -> list[Tensor]:
-    """The standardised numbers, the groups and the one-hot categories."""
-    cells, known = model.columns_.encode(features), model.statistics_
-    numbers = known.standardise(cells.numbers).clip(-_LIMIT, _LIMIT)
-    if not model.imputation:
-        numbers = np.where(np.isnan(numbers), known.global_mean.astype(np.float32), numbers)
-    arrays = np.ascontiguousarray(numbers), known.group_of(cells), model.columns_.one_hot(cells.codes)
-    return [torch.from_numpy(array) for array in arrays]
-
-
-@torch.no_grad()
-def _embedding(trained: Network, inputs: list[Tensor]) -> Array:
-    network = cast(NAFNetwork, deepcopy(trained).double().eval())  # trees would split on a rounding error
-    weight, blocks = next(network.parameters()), zip(*(tensor.split(1_024) for tensor in inputs))
-    embedded = [network.backbone.embed(network.selected(*moved(block, weight))) for block in blocks]
-    return torch.cat(embedded, dim=1)[0].float().cpu().numpy()
-
-# %% ../../nbs/4_nafnet/06_nafnet.ipynb #b8775cc8
 @dataclass(eq=False, repr=False, kw_only=True)
 class NAFNet(NetworkClassifier, Architecture):
-    """NAFNet as published. `views` and `group_by` default to BAF's, or are inferred for another table."""
+    """NAFNet as published.
 
+    `views` and `group_by` default to BAF's, or are inferred for another table. `imputation` and `selection` switch
+    those steps on, and `view_l2` is the strength lambda_mv of the penalty in equation 15.
+    """
+
+    saved_state: ClassVar[dict[str, str]] = {
+        "columns_": "columns_",
+        "statistics_": "statistics_",
+        "view_of_": "view_of_",
+        "kept_": "kept_",
+    }
     chaotic: ClassVar[bool] = True  # training magnifies rounding errors, so a CPU trains in double precision
 
     views: dict[str, list[str]] | None = None
@@ -125,20 +91,65 @@ class NAFNet(NetworkClassifier, Architecture):
     learning_rate: Positive = 3e-3
 
     def _prepare(self, training: Rows, validation: Rows) -> None:
-        self.columns_ = columns = Columns(training.features)
-        group_by = default_groups(training.features) if self.group_by is None else self.group_by
-        self.statistics_ = GroupStatistics(training, columns, group_by)
-        sources, _ = _origins(columns, self.imputation)
-        view_of = assign_views(training.features, columns, self.views)
+        self.columns_ = Columns(training.features)
+        group_by = self.group_by
+        if group_by is None:
+            group_by = default_groups(training.features)
+        self.statistics_ = GroupStatistics(training, self.columns_, group_by)  # (1)
+
+        sources, _ = self._origins()
+        view_of = assign_views(training.features, self.columns_, self.views)
         self.view_of_ = np.array([view_of[name] for name in sources])
-        self.kept_ = _select(self, training, validation) if self.selection else np.arange(len(sources))
+        if self.selection:
+            self.kept_ = self._select(training, validation)  # (7)
+        else:
+            self.kept_ = np.arange(len(sources))
+
+    def _origins(self) -> tuple[Array, Array]:
+        """For each augmented column: the name of the table's column that it comes from, and its feature's number."""
+        numeric = self.columns_.numeric
+        if self.imputation:
+            numeric = numeric + numeric  # the values, then the deviations
+        sizes = [1] * len(numeric) + self.columns_.sizes
+        sources = np.repeat([*numeric, *self.columns_.levels], sizes)
+        feature_of = np.repeat(range(len(sizes)), sizes)
+        return sources, feature_of
+
+    def _select(self, training: Rows, validation: Rows) -> Array:
+        """The indices of the augmented columns to keep."""
+
+        def augmented(rows: Rows) -> Array:
+            numbers, group, one_hot = self.tensors(rows.features)
+            return augment(self._new_imputer(), numbers, group, one_hot, _SELECTION_GATE).numpy()
+
+        sources, feature_of = self._origins()
+        with_gaps = [name for name in self.columns_.numeric if training.features[name].isna().any()]
+        keep_one_of = [np.isin(sources, with_gaps)]
+        keep_one_of += [self.view_of_ == view for view in range(VIEW_COUNT)]
+        sample = undersample(training, _SELECTION_LEGITIMATE, self.random_state)
+        return select_features(augmented(sample), sample, augmented(validation), validation, feature_of, keep_one_of)
+
+    def _new_imputer(self) -> LearnableImputer | None:
+        if not self.imputation:
+            return None
+        statistics = self.statistics_
+        return LearnableImputer(statistics.mean, statistics.spread, statistics.global_mean, self.imputer_hidden)
 
     def _build(self) -> NAFNetwork:
-        imputer, backbone = _new_imputer(self), Backbone(self.view_of_[self.kept_].tolist(), self)
+        imputer = self._new_imputer()
+        backbone = Backbone(self.view_of_[self.kept_].tolist(), self)
         return NAFNetwork(imputer, self.kept_, backbone, self.view_l2)
 
     def tensors(self, features: pd.DataFrame) -> list[Tensor]:
-        return _tensors(self, features)
+        """The (rows, numeric) standardised numbers, the (rows,) groups and the (rows, levels) one-hot categories."""
+        cells = self.columns_.encode(features)
+        numbers = self.statistics_.standardise(cells.numbers).clip(-_LARGEST_INPUT, _LARGEST_INPUT)
+        if not self.imputation:
+            global_mean = self.statistics_.global_mean.astype(np.float32)
+            numbers = np.where(np.isnan(numbers), global_mean, numbers)
+        group = self.statistics_.group_of(cells)
+        one_hot = self.columns_.one_hot(cells.codes)
+        return [torch.from_numpy(array) for array in (np.ascontiguousarray(numbers), group, one_hot)]
 
     def gates(self) -> Array:
         """(groups, numeric features) learned trust in the group mean."""
@@ -147,11 +158,21 @@ class NAFNet(NetworkClassifier, Architecture):
 
     def impute(self, features: pd.DataFrame) -> pd.DataFrame:
         """`features` with missing numbers filled as the network fills them."""
-        known = self.statistics_
-        guesses = (known.global_mean + self.gates() * (known.mean - known.global_mean)) * known.scale + known.centre
-        group = known.group_of(self.columns_.encode(features))
+        statistics = self.statistics_
+        standardised = statistics.global_mean + self.gates() * (statistics.mean - statistics.global_mean)  # (3)
+        guesses = standardised * statistics.scale + statistics.centre
+        group = statistics.group_of(self.columns_.encode(features))
         return features.fillna(pd.DataFrame(guesses[group], features.index, self.columns_.numeric))
 
+    @torch.no_grad()
     def embed(self, features: pd.DataFrame) -> Array:
-        """(rows, joined_width): the first member's vector that enters the head."""
-        return _embedding(self.network_, self.tensors(features))
+        """(rows, embedding_width): the first member's vector that enters the head."""
+        network = cast(NAFNetwork, deepcopy(self.network_))
+        network.double().eval()  # in single precision, trees would split on a rounding error
+        parameter = next(network.parameters())
+        blocks = zip(*(tensor.split(CPU_BLOCK) for tensor in self.tensors(features)))
+        embeddings = []
+        for block in blocks:
+            selected = network.selected(*moved(block, parameter))
+            embeddings.append(network.backbone.embed(selected))
+        return torch.cat(embeddings, dim=1)[0].float().cpu().numpy()
