@@ -58,18 +58,19 @@ study: ready
 book: .venv/installed
 	@python book/build.py
 
-# The override makes links to Markdown pages open rendered.
 lab: .venv/installed
-	@mkdir -p .venv/share/jupyter/lab/settings
-	@echo '{"@jupyterlab/docmanager-extension:plugin": {"defaultViewers": {"markdown": "Markdown Preview"}}}' \
-		> .venv/share/jupyter/lab/settings/overrides.json
 	jupyter lab --ServerApp.root_dir=. nbs/index.ipynb $(LAB_OPTIONS)
 
 ready: .venv/installed
 	@test -e .git || dvc config --local core.no_scm true
 
-.venv/installed: requirements.lock pyproject.toml
+# The files in book/jupyter/ set up this environment's JupyterLab: links to Markdown pages open rendered, and a notebook
+# is cleaned as it is saved, so that opening a lesson does not modify it.
+.venv/installed: requirements.lock pyproject.toml $(wildcard book/jupyter/*)
 	$(PYTHON) -m venv .venv
 	"$(BIN)/python" -m pip install --quiet --requirement requirements.lock
 	"$(BIN)/python" -m pip install --quiet --no-deps --no-build-isolation --editable .
+	mkdir -p .venv/share/jupyter/lab/settings .venv/etc/jupyter
+	cp book/jupyter/overrides.json .venv/share/jupyter/lab/settings/
+	cp book/jupyter/jupyter_server_config.json .venv/etc/jupyter/
 	touch $@

@@ -43,7 +43,8 @@ class Cells(pytest.Item):
 
 
 def pytest_collect_file(file_path, parent):
-    if file_path.suffix == ".ipynb" and file_path.parent.name != "stages" and file_path.stem != "99_exercises":
+    is_tested_elsewhere = file_path.parent.name == "stages" or file_path.stem.endswith("exercises")
+    if file_path.suffix == ".ipynb" and not is_tested_elsewhere:
         return Notebook.from_parent(parent, path=file_path)
 
 

@@ -10,7 +10,7 @@ stages:
   simulate:
     desc: Write the demo's raw file.
     cmd: .venv/bin/python nbs/stages/run.py -- .venv/bin/naf simulate --out work/simulated.csv
-    deps: [requirements.lock, naf/cli.py, naf/common, naf/data, naf/detector/output.py, naf/study/settings.py]
+    deps: [requirements.lock, naf/cli.py, naf/common, naf/data, naf/reading, naf/detector/output.py, naf/study/settings.py]
     outs: [work/simulated.csv]
 
   prepare:
@@ -23,6 +23,7 @@ stages:
       - ${source}
       - naf/common
       - naf/data
+      - naf/reading
       - naf/study/preparing.py
       - naf/study/settings.py
     params: [columns]
@@ -39,13 +40,14 @@ stages:
       - work/${study}/data
       - naf/common
       - naf/data
+      - naf/reading
       - naf/evaluation
       - naf/models
-      - naf/baselines
       - naf/nafnet
       - naf/cascade
-      - naf/plus
       - naf/stack
+      - naf/catalog.py
+      - naf/detector
       - naf/study
       - naf/experiments
     params: [size, seed, legitimate_rows, models, device, fpr]
@@ -63,13 +65,14 @@ stages:
       - work/${study}/scores
       - naf/common
       - naf/data
+      - naf/reading
       - naf/evaluation
       - naf/models
-      - naf/baselines
       - naf/nafnet
       - naf/cascade
-      - naf/plus
       - naf/stack
+      - naf/catalog.py
+      - naf/detector
       - naf/study
       - naf/experiments
     params: [size, seed, legitimate_rows, models, device, columns, fpr, miss_cost, review_cost]
@@ -89,16 +92,16 @@ stages:
       - paper
       - naf/common
       - naf/data
+      - naf/reading
       - naf/evaluation
       - naf/models
-      - naf/baselines
       - naf/nafnet
       - naf/cascade
-      - naf/plus
       - naf/stack
+      - naf/catalog.py
+      - naf/detector
       - naf/study
       - naf/experiments
-      - naf/report
     outs:
       # Persistent, since DVC would otherwise delete the folder first, with any file that the user has added.
       - reports/${study}: {cache: false, persist: true}

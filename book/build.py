@@ -19,11 +19,17 @@ CHAPTERS = {
     "3_models": "3. Baselines",
     "4_nafnet": "4. NAFNet",
     "5_cascade": "5. The cascade",
-    "6_plus": "6. Our models",
-    "7_study": "7. How a study runs",
-    "8_experiments": "8. The experiments",
-    "9_detector": "9. A detector",
-    "appendix": "Appendix",
+    "6_stack": "6. Our models",
+    "7_experiments": "7. The experiments",
+    "8_practice": "8. In practice",
+}
+REFERENCE = {
+    "reading": "Reference: reading",
+    "detector": "Reference: the detector",
+    "monitoring": "Reference: monitoring",
+    "saving": "Reference: saving",
+    "study": "Reference: the study",
+    "common": "Reference: common",
 }
 REPORTS = ("baf-sample", "tables", "power", "search", "remedies", "benchmark")
 PROGRESS_BAR = "application/vnd.jupyter.widget-view+json"
@@ -65,11 +71,17 @@ def copy_lesson(path: Path) -> None:
 def contents() -> dict[str, list[Path]]:
     """The pages of each section, in reading order. The manual's order is that of the README's table."""
     docs = re.findall(r"^\| \[.*?\]\((docs/.*?)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    tour = ROOT / "nbs/index.ipynb"
+    beside_lessons = sorted(ROOT.glob("nbs/[1-9]*/[a-z]*.ipynb"))
+    top_level = sorted(set(ROOT.glob("nbs/*.ipynb")) - {tour})
     return {
-        "Start": [ROOT / "README.md", ROOT / "nbs/index.ipynb"],
-        **{title: sorted(ROOT.glob(f"nbs/{folder}/*.ipynb")) for folder, title in CHAPTERS.items()},
+        "Start": [ROOT / "README.md", tour],
+        **{title: sorted(ROOT.glob(f"nbs/{folder}/[0-9]*.ipynb")) for folder, title in CHAPTERS.items()},
         "Reports": [page for name in REPORTS for page in ROOT.glob(f"reports/{name}/README.md")],
         "Manual": [*(ROOT / page for page in docs), ROOT / "CHANGELOG.md"],
+        "Reference: the program": top_level,
+        "Reference: models": beside_lessons,
+        **{title: sorted(ROOT.glob(f"nbs/{folder}/*.ipynb")) for folder, title in REFERENCE.items()},
     }
 
 
@@ -88,8 +100,10 @@ def build() -> None:
 
     names = {title: [path.relative_to(ROOT).as_posix() for path in pages] for title, pages in sections.items()}
     settings = yaml.safe_load((ROOT / "book/site.yml").read_text())
-    settings["project"]["render"] = [name for own in names.values() for name in own]
-    settings["website"]["sidebar"]["contents"] = [{"section": title, "contents": own} for title, own in names.items()]
+    settings["project"]["render"] = [name for pages in names.values() for name in pages]
+    settings["website"]["sidebar"]["contents"] = [
+        {"section": title, "contents": pages} for title, pages in names.items()
+    ]
     (DRAFT / "_quarto.yml").write_text(yaml.safe_dump(settings))
     subprocess.run(["quarto", "render", "--log-level", "warning"], cwd=DRAFT, check=True)
     for page in DRAFT.glob("_site/**/*.html"):

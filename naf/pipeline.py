@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['run_study']
 
-# %% ../nbs/pipeline.ipynb #d768fa81
+# %% ../nbs/pipeline.ipynb #811e589b
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from .common.errors import NafError
-from .common.files import check_writable, own_files, private_folder
+from .common.files import check_replaceable, check_writable, private_folder
 from .experiments.registry import EXPERIMENTS
 from .study.experiment import Experiment
 from .study.numbers import Numbers
@@ -20,12 +20,12 @@ from .study.preparing import prepare
 from .study.running import evaluate, train
 from .study.settings import Settings
 
-# %% ../nbs/pipeline.ipynb #a0b43320
+# %% ../nbs/pipeline.ipynb #c78a5753
 def run_study(
     source: Path | None, out: Path, settings: Settings, store: Path, experiments: Sequence[Experiment] = EXPERIMENTS
 ) -> Numbers:
     """Study the table `source`, or simulated rows, and write the report to `out`. Fits are kept in `store`."""
-    own_files(out, "report")
+    check_replaceable(out, "report")
     for path in (source, store):
         if path is not None and path.resolve().is_relative_to(out.resolve()):
             raise NafError(f"{out} holds the input or the store of fits. Choose another folder for the report.")

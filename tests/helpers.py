@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 ROOT = Path(__file__).parent.parent
+NOTEBOOKS = sorted(path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
 
 
 def run(*command, **options):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -16,13 +17,13 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from bs4 import BeautifulSoup
 
-from tests.helpers import ROOT
+from tests.helpers import NOTEBOOKS, ROOT
 
 SITE = ROOT / "_book"
 # Elements that reach beyond the page, or that must be scrolled to be read. A wide table may scroll.
 CUT_OFF = """() => [...document.querySelectorAll('main pre, main .sourceCode, main math[display=block], main img')]
-    .filter(own => own.scrollWidth > own.clientWidth + 2 || own.getBoundingClientRect().right > innerWidth)
-    .map(own => own.textContent.slice(0, 60) || own.src.slice(-60))"""
+    .filter(box => box.scrollWidth > box.clientWidth + 2 || box.getBoundingClientRect().right > innerWidth)
+    .map(box => box.textContent.slice(0, 60) || box.src.slice(-60))"""
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +41,10 @@ def test_without_quarto_it_says_how_to_get_it():
 
 @pytest.mark.slow
 def test_every_lesson_is_there_and_every_link_leads_somewhere(pages):
-    lessons = {path.relative_to(ROOT) for path in ROOT.glob("nbs/*/*.ipynb") if path.parent.name != "stages"}
+    lessons = {path.relative_to(ROOT) for path in NOTEBOOKS if path.parent.name != "stages"}
     assert {SITE / path.with_suffix(".html") for path in lessons} < pages.keys()
-    anchors, broken = {path: {own["id"] for own in page(id=True)} for path, page in pages.items()}, []
+    anchors = {path: {element["id"] for element in page(id=True)} for path, page in pages.items()}
+    broken = []
     for path, page in pages.items():
         for element in page.select("[href], [src]"):
             link = urlsplit(element.get("href") or element.get("src") or "")
@@ -68,7 +70,7 @@ def test_the_site_in_a_browser(pages, browser):
     page.goto(address)
     page.fill(".aa-Input", "bilinear")
     page.click("text=Bilinear terms and gated fusion >> visible=true")
-    page.wait_for_url("**/05_fusion.html*")
+    page.wait_for_url("**/04_fusion.html*")
     server.shutdown()
     assert elsewhere == []
 
@@ -76,18 +78,22 @@ def test_the_site_in_a_browser(pages, browser):
     for path in pages.keys() - {SITE / "index.html"}:  # that one only leads on to the README
         page.goto(path.as_uri())
         cut[path.name] = page.evaluate(CUT_OFF)
-    assert {name: own for name, own in cut.items() if own} == {}
+    assert {name: elements for name, elements in cut.items() if elements} == {}
 
 
 @pytest.mark.slow
-def test_make_lab_serves_the_tour(tmp_path):
+def test_make_lab_serves_the_tour_and_leaves_a_lesson_as_it_was(tmp_path, browser):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     options = f"--no-browser --allow-root --ip=127.0.0.1 --port={port} --IdentityProvider.token=secret"
-    own_folders = {f"JUPYTER_{name}_DIR": str(tmp_path / name) for name in ("CONFIG", "DATA", "RUNTIME")}
+    jupyter_folders = {f"JUPYTER_{name}_DIR": str(tmp_path / name) for name in ("CONFIG", "DATA", "RUNTIME")}
     lab = subprocess.Popen(
-        ["make", "lab", f"LAB_OPTIONS={options}"], cwd=ROOT, env=os.environ | own_folders, start_new_session=True
+        ["make", "lab", f"LAB_OPTIONS={options}"], cwd=ROOT, env=os.environ | jupyter_folders, start_new_session=True
     )
+    lesson = ROOT / "work" / "opened.ipynb"
+    lesson.parent.mkdir(exist_ok=True)
+    shutil.copy(ROOT / "nbs/2_evaluation/01_metrics.ipynb", lesson)
+    before = lesson.read_bytes()
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def get(path):
@@ -103,6 +109,16 @@ def test_make_lab_serves_the_tour(tmp_path):
             "# A tour of naf"
         )
         assert "python3" in json.loads(get("api/kernelspecs"))["kernelspecs"]
+
+        # The kernel writes its version into the open notebook, and Lab's autosave would then store that.
+        page = browser.new_page()
+        page.goto(f"http://127.0.0.1:{port}/lab/tree/work/opened.ipynb?token=secret")
+        page.wait_for_selector("text=| Idle", timeout=120_000)
+        page.wait_for_selector(".jp-mod-dirty")
+        with page.expect_response(lambda response: response.request.method == "PUT" and "contents" in response.url):
+            page.keyboard.press("Control+s")
+        assert lesson.read_bytes() == before
     finally:
+        lesson.unlink()
         os.killpg(lab.pid, signal.SIGTERM)
         lab.wait()

@@ -46,8 +46,8 @@ def headline_table():
 def test_the_readme_quotes_the_report():
     readme = " ".join((ROOT / "README.md").read_text().split())
     assert " ".join(headline_table().split()) in readme
-    for _, own in table("gains").query("model in ('nafnet', 'nafnet-plus', 'stack')").groupby("model"):
-        assert with_interval(own.loc[own.roc_auc.idxmin()], "roc_auc", "+.4f") in readme
+    for _, gains in table("gains").query("model in ('nafnet', 'nafnet-plus', 'stack')").groupby("model"):
+        assert with_interval(gains.loc[gains.roc_auc.idxmin()], "roc_auc", "+.4f") in readme
     claims, drift = table("claims").set_index("claim"), table("drift").query("judged").iloc[0]
     controls = table("cascade_variants").query("reading == 'scaled'").set_index("variant")
     quoted = [
@@ -63,7 +63,9 @@ def test_the_readme_quotes_the_study_across_tables():
     readme = (ROOT / "README.md").read_text()
     for _, row in pd.read_csv(ACROSS / "targets.csv").query("measure == 'AUC difference'").iterrows():
         assert f"| {row.table} | {row.against} | {with_interval(row, 'value', '+.4f')} |" in readme
-    assert not any(own["carried_over"] for own in json.loads((ACROSS / "run.json").read_bytes())["tables"].values())
+    assert not any(
+        record["carried_over"] for record in json.loads((ACROSS / "run.json").read_bytes())["tables"].values()
+    )
 
 
 def remedies_table():
@@ -111,8 +113,8 @@ def test_the_page_of_checks_quotes_their_rates():
 
 def test_the_speed_page_quotes_the_benchmark():
     page = (ROOT / "docs" / "speed.md").read_text()
-    for row in pd.read_csv(ROOT / "reports" / "benchmark" / "ratios.csv").itertuples():
-        assert f"| {row.rule} {row.target:g} | {row.ratio:g} | {'yes' if row.met else 'no'} |" in page
+    quoted = re.findall(r"^\| `.* \| ([\d.]+) \|$", page, re.MULTILINE)
+    assert list(map(float, quoted)) == list(pd.read_csv(ROOT / "reports" / "benchmark" / "ratios.csv").ratio)
 
 
 def test_the_catalog_holds_the_searched_settings():

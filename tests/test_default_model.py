@@ -90,7 +90,7 @@ def test_an_earlier_date_is_learned_from_and_a_later_one_is_not(tmp_path):
     typed = new.assign(email_seen=pd.to_datetime(new.email_seen, dayfirst=True), applied=pd.to_datetime(new.applied))
     for same in (unclear, typed, new.rename(columns=str.upper)):
         assert np.allclose(detector.probability(same), scores.score[same.index])
-    assert update(detector, new)[0].card.table.dates == ["email_seen"]
+    assert update(detector, new)[0].card.columns.dates == ["email_seen"]
     with pytest.raises(NafError, match="no column 'applied'"):
         detector.score(new.drop(columns="applied"))
 
@@ -120,7 +120,7 @@ def test_one_row_is_read_as_its_column_was_in_training():
         batch=pd.to_datetime(table.applied).dt.to_period("M").dt.start_time,
     )
     detector = train(read_table(table, Schema(time="applied", date_format="%d/%m/%Y", dates=["birth"])), "logistic")
-    assert detector.card.table.dates == ["birth", "opened"]
+    assert detector.card.columns.dates == ["birth", "opened"]
     alone = [detector.probability(table[row : row + 1])[0] for row in range(0, 600, 30)]
     assert np.allclose(alone, detector.probability(table)[::30])
     with pytest.raises(NafError, match="row 2: '19891301' is not a date"):
@@ -131,7 +131,7 @@ def test_the_penalty_does_without_a_date_of_birth():
     table = with_dates(800, 0).assign(birth=born)
     table = read_table(table, Schema(group={"column": "age", "at_least": 50}))
     assert table.schema.dates == ["email_seen", "birth"]
-    assert train(table, fairness="penalty", **QUICK).card.table.dates == ["email_seen"]
+    assert train(table, fairness="penalty", **QUICK).card.columns.dates == ["email_seen"]
 
 
 def test_someone_who_applies_again_stays_one_entity():

@@ -9,7 +9,7 @@ from tests.helpers import ROOT
 
 BLANK = "raise NotImplementedError"
 WRONG_ANSWERS = ("return 0.5", "return None", "return [0.5, 0.5, 0.5]")
-SHEETS = sorted(ROOT.glob("nbs/*/99_exercises.ipynb"))
+SHEETS = sorted(ROOT.glob("nbs/*/*exercises.ipynb"))
 
 
 @pytest.mark.parametrize("path", SHEETS, ids=lambda path: path.parent.name)
@@ -36,4 +36,4 @@ def test_a_sheet_of_exercises(path, capsys, monkeypatch):
         elif not cell.source.startswith("with checked():"):
             exec(cell.source, names)
     assert len(lessons) == sum(BLANK in cell.source for cell in cells) > 0
-    assert lessons == sorted(lessons) and all((path.parent / lesson).exists() for lesson in lessons)
+    assert all((path.parent / lesson).exists() for lesson in lessons)

@@ -137,7 +137,7 @@ def test_trainings_own_spellings_and_codes(tmp_path):
     written = table.assign(used=used.map("{:.0f}%".format), opened=pd.to_datetime(table.opened).dt.strftime("%d/%m/%Y"))
     detector = naf.train(written, "nafnet-plus", schema=schema, epochs=0)
     naf.to_onnx(detector, tmp_path / "model.onnx")
-    assert detector.card.table.dates == ["opened"] and detector.card.grids["used"].shares[-1] > 0
+    assert detector.card.columns.dates == ["opened"] and detector.card.grids["used"].shares[-1] > 0
     assert np.abs(served(tmp_path / "model.onnx", table).score - detector.score(written).score).max() < 1e-5
 
 

@@ -1,15 +1,16 @@
-"""Every notebook reads as a lesson, and has its place on the way through the book."""
+"""The numbered notebooks read as lessons, in one order. The others are the reference."""
 
 import re
 
 import nbformat
 import pytest
 
-from tests.helpers import ROOT
+from tests.helpers import NOTEBOOKS, ROOT
 
 NBS = ROOT / "nbs"
-ORDER = [NBS / "index.ipynb", *sorted(NBS.glob("[1-9]*/*.ipynb")), *sorted(NBS.glob("appendix/*.ipynb"))]
-CELLS = {path: nbformat.read(path, 4).cells for path in ORDER}
+ORDER = [NBS / "index.ipynb", *sorted(NBS.glob("[1-9]*/[0-9]*.ipynb"))]
+CELLS = {path: nbformat.read(path, 4).cells for path in NOTEBOOKS}
+REFERENCE = [path for path in NOTEBOOKS if path not in ORDER and path.parent.name != "stages"]
 
 
 def linked(path, cell, word):
@@ -22,7 +23,7 @@ def linked(path, cell, word):
 
 def has_picture(path):
     outputs = [output.get("data", {}) for cell in CELLS[path] for output in cell.get("outputs", [])]
-    return any("image/png" in own or "<img" in own.get("text/html", "") for own in outputs)
+    return any("image/png" in output or "<img" in output.get("text/html", "") for output in outputs)
 
 
 @pytest.mark.parametrize("path", ORDER[1:], ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -34,8 +35,18 @@ def test_a_lesson(path):
     assert any(cell.get("outputs") for cell in cells), "it shows nothing"
 
 
+@pytest.mark.parametrize("path", REFERENCE, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_reference_notebook_has_a_title(path):
+    assert CELLS[path][0].source.startswith("# ")
+
+
+def test_no_two_lessons_share_a_number():
+    places = [(path.parent, path.stem[:2]) for path in ORDER]
+    assert len(set(places)) == len(places)
+
+
 def test_most_lessons_have_a_picture():
-    lessons = [path for path in ORDER if path.parent.name != "appendix" and path.stem != "99_exercises"]
+    lessons = [path for path in ORDER if path.stem != "99_exercises"]
     assert sum(map(has_picture, lessons)) > 2 / 3 * len(lessons)
 
 

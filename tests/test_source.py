@@ -1,12 +1,15 @@
 """The notebooks are the source, and the repository says so truthfully."""
 
+import ast
 import os
 import re
 import shutil
 import sys
 import tomllib
 from functools import cache
+from graphlib import TopologicalSorter
 from importlib.metadata import metadata
+from importlib.util import resolve_name
 from pathlib import Path
 
 import nbformat
@@ -15,15 +18,19 @@ import yaml
 from packaging.specifiers import SpecifierSet
 
 from naf.study.fingerprint import Reader
-from tests.helpers import ROOT, run
+from tests.helpers import NOTEBOOKS, ROOT, run
 
-BIN, READER = Path(sys.executable).parent, Reader()
-NOTEBOOKS = sorted(path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
+BIN = Path(sys.executable).parent
+READER = Reader()
+# From the bottom up. A module imports only from its own layer and from those before it.
 LAYERS = [
-    *("common", "data", "evaluation", "models", "baselines", "nafnet", "cascade", "plus", "stack"),
-    *("study", "report", "experiments", "tables", "detector", "export"),
+    *("common", "data", "reading", "evaluation", "models", "nafnet", "cascade", "stack", "catalog"),
+    *("detector", "monitoring"),
+    "detector.updating",  # an update is judged by an evaluation
+    *("saving", "study", "experiments", "pipeline", "benchmark", "cli"),
 ]
-MODULES = [f"naf.{path.parent.name}.{path.stem}" for path in sorted(ROOT.glob("naf/*/[!_]*.py"))]
+MOST_MODULES = 125  # so that a newcomer can hold the package in mind
+FILES = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in sorted(ROOT.glob("naf/**/[!_]*.py"))}
 
 
 def test_the_export_is_in_sync(tmp_path):
@@ -60,7 +67,7 @@ def test_cleaning_changes_no_notebook(tmp_path):
 
 def test_the_wheel_lists_every_package():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    assert set(listed) == {"naf", "naf.paper"} | {module.rpartition(".")[0] for module in MODULES}
+    assert set(listed) == {"naf", "naf.paper"} | {module.rpartition(".")[0] for module in FILES}
 
 
 @cache
@@ -71,10 +78,51 @@ def needed_by(module):
     ]
 
 
+def imports_of(module):
+    """The modules of naf that `module` imports itself, also inside a function or for a type alone."""
+    names = set()
+    for node in ast.walk(ast.parse(FILES[module].read_text())):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            origin = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
+            names |= {origin} | {f"{origin}.{alias.name}" for alias in node.names}
+    return names & FILES.keys() - {module}
+
+
+def layer_of(module):
+    name = module.removeprefix("naf.")
+    return LAYERS.index(name if name in LAYERS else name.partition(".")[0])
+
+
 def test_imports_run_one_way():
-    for module in MODULES:
-        imported = {LAYERS.index(name.split(".")[1]) for name in needed_by(module)}
-        assert max(imported) == LAYERS.index(module.split(".")[1]), module
+    imports = {module: imports_of(module) for module in FILES}
+    pairs = [(module, imported) for module in FILES for imported in imports[module]]
+    assert len(pairs) > 300
+    assert [(module, imported) for module, imported in pairs if layer_of(imported) > layer_of(module)] == []
+    TopologicalSorter(imports).prepare()  # raises on a circle, within a layer too
+
+
+def test_each_package_comes_from_one_folder_and_each_module_from_one_notebook():
+    exported = []
+    for path in NOTEBOOKS:
+        code = "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code")
+        assert not re.search(r"^#\| ?export +\S", code, re.MULTILINE), f"{path.name} exports to another module"
+        for module in re.findall(r"^#\| default_exp (\S+)", code, re.MULTILINE):
+            folder = path.parent.relative_to(ROOT / "nbs").name.lstrip("0123456789_")
+            assert module.rpartition(".")[0] == folder, f"{path.name} is in the wrong folder for {module}"
+            exported.append(f"naf.{module}")
+    assert sorted(exported) == sorted([*FILES, "naf.__init__"])
+    assert len(FILES) <= MOST_MODULES
+
+
+def test_no_variable_is_called_own():
+    """A name says what it holds."""
+    for module, file in FILES.items():
+        nodes = list(ast.walk(ast.parse(file.read_text())))
+        names = {node.id for node in nodes if isinstance(node, ast.Name)}
+        arguments = {node.arg for node in nodes if isinstance(node, ast.arg)}
+        assert "own" not in names | arguments, module
 
 
 @pytest.mark.parametrize("stage", ["prepare", "train", "evaluate", "report", "compare_tables"])
@@ -86,7 +134,7 @@ def test_a_stage_depends_on_all_the_code_that_it_runs(stage):
     modules = {name for module in re.findall(r"from (naf\S+) import", code) for name in needed_by(module)}
     files = [Path(module.replace(".", "/") + ".py") for module in modules]
     assert len(files) > 10 and [file for file in files if not any(map(file.is_relative_to, listed))] == []
-    assert study or ("paper" in listed) == ("naf/report" in listed) == (stage == "report")
+    assert study or ("paper" in listed) == (stage == "report")
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 import naf
 from naf.catalog import MODELS
 from naf.data.public import TABLES
-from naf.detector.forecast import ends
+from naf.detector.forecast import interval_of_rate
 from naf.experiments.fairness import BY_GROUP, FAIRNESS, FPR_BUDGET, alerts_under
 from naf.reading.schema import load_schema
 from naf.reading.table import read_public
@@ -64,7 +64,7 @@ def test_a_ring_that_moves_each_month_is_not_in_the_stated_recall(model, count):
     low, high = map(int, re.search(r"catches \d+% \(95% interval (\d+)% to (\d+)%", detector.summary()).groups())
     recall, fpr = realised(detector, later)
     assert low <= 100 * recall <= high < 30 and "measured forward" in detector.summary()
-    lowest, highest = ends(detector.card.forecast.fpr)
+    lowest, highest = interval_of_rate(detector.card.forecast.fpr)
     assert 0.03 < lowest < 0.05 < highest < 0.075 and fpr == pytest.approx(0.05, abs=0.015)
     on_the_page = next(row for row in detector.card.evidence.metrics if row["metric"] == "recall")
     assert on_the_page["value"] == pytest.approx(detector.card.forecast.recall.share)
@@ -155,7 +155,7 @@ def test_a_threshold_needs_no_labels(detector, labels):
     assert naf.move_threshold(detector, table, capacity=0.02).score(LATER).alert.sum() == 180
     strict = naf.move_threshold(detector, table, fpr=0.02)
     recall, fpr = realised(strict, LATER)
-    low, high = ends(strict.card.forecast.recall)
+    low, high = interval_of_rate(strict.card.forecast.recall)
     assert fpr == pytest.approx(0.02, abs=0.002) and low < recall < high
     assert "Labels were not used" in str(naf.thresholds(detector, table))
 
@@ -250,7 +250,7 @@ def with_customers(table, seed):
 def test_returning_customers_count_as_often_as_they_apply(model, settings):
     detector = naf.train(with_customers(months(range(1, 7), 1_500), 0), model, **settings)
     later, latest = with_customers(LATER, 1), with_customers(months([10, 11], 8_000), 2)
-    assert detector.card.table.entity == ["customer_id"]
+    assert detector.card.columns.entity == ["customer_id"]
     for version in (detector, naf.update(detector, later)[0], naf.move_threshold(detector, later)):
         assert realised(version, latest)[1] == pytest.approx(0.05, abs=0.015)
     assert naf.move_threshold(detector, later, capacity=0.1).score(later).alert.sum() == 900

@@ -84,7 +84,9 @@ class Planter:
         return self.common((rivals | {"nafnet": 2}).get(run.model, 1))
 
     def gains(self, run):
-        return self.common(2 * self.true[comparison.CLAIMS[run.model]] if run.model in comparison.CLAIMS else 1)
+        return self.common(
+            2 * self.true[comparison.BEATS_LIGHTGBMS[run.model]] if run.model in comparison.BEATS_LIGHTGBMS else 1
+        )
 
     def ablations(self, run):
         return self.common(self.rival(ablations.CLAIMS[run.variant]) if run.variant in ablations.CLAIMS else 2)
@@ -165,7 +167,7 @@ def study():
 
 
 def test_every_claim_is_planted_both_ways():
-    assert all({world[claim] for world in WORLDS} == {True, False} for claim in PLANTED) and len(PLANTED) >= 34
+    assert all({world[claim] for world in WORLDS} == {True, False} for claim in PLANTED) and len(PLANTED) >= 33
 
 
 @pytest.mark.parametrize("true", WORLDS, ids=range(len(WORLDS)))

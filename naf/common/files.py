@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MANIFEST', 'Content', 'MOST_READS', 'remove_abandoned', 'private_folder', 'tidy_on_signals', 'path_of', 'sha256',
-           'check_writable', 'WriteError', 'atomic_file', 'recover', 'own_files', 'atomic_folder', 'read_whole']
+           'check_writable', 'WriteError', 'atomic_file', 'recover', 'check_replaceable', 'atomic_folder', 'read_whole']
 
 # %% ../../nbs/common/files.ipynb #bb20f2c1
 import hashlib
@@ -194,7 +194,7 @@ def atomic_file(path: Path) -> Iterator[Path]:
             _inherit_access(path, draft)
         draft.replace(path)
 
-# %% ../../nbs/common/files.ipynb #0ea989fc
+# %% ../../nbs/common/files.ipynb #b9987451
 MANIFEST = ".naf-files.json"
 
 
@@ -240,14 +240,14 @@ def recover(folder: Path) -> None:
             pass  # taking the lock does both
 
 
-def own_files(folder: Path, kind: str) -> set[str]:
+def check_replaceable(folder: Path, kind: str) -> set[str]:
     """The files that naf wrote in `folder`. Refuses a place that a new `kind` of folder may not take."""
     with _locked(folder):
         return _files_in_manifest(folder, kind)
 
 
 def _files_in_manifest(folder: Path, kind: str) -> set[str]:
-    """`own_files`, for a caller that holds the lock."""
+    """`check_replaceable`, for a caller that holds the lock."""
     if Path.cwd().is_relative_to(folder.resolve()):
         raise NafError(f"{folder} holds the current folder. Name a new folder for the {kind}.")
     check_writable(folder)
@@ -264,7 +264,7 @@ def _files_in_manifest(folder: Path, kind: str) -> set[str]:
         check_writable(folder / name)
     return ours
 
-# %% ../../nbs/common/files.ipynb #2f725830
+# %% ../../nbs/common/files.ipynb #cfa246e9
 def _copy_others(folder: Path, ours: set[str], draft: Path) -> None:
     """Copy all that is not `ours`. Unlike `shutil.copytree`, it works on a disk without permissions."""
     copies = {}
@@ -327,7 +327,7 @@ def atomic_folder(folder: Path, kind: str) -> Iterator[Path]:
     """Yield a draft folder that replaces naf's files in `folder` if the block finishes."""
     as_given = folder
     folder = folder.resolve()
-    own_files(folder, kind)  # refuses someone else's folder before the work, and not after it
+    check_replaceable(folder, kind)  # refuses someone else's folder before the work, and not after it
     with _naming_failures(as_given), private_folder(folder.parent) as scratch:
         draft = scratch / folder.name
         draft.mkdir()

@@ -6,7 +6,7 @@
 __all__ = ['FEWEST_PERIODS', 'RANDOM_CUTS', 'FEWEST_IN_A_PART', 'FEWEST_FRAUDS', 'SHARE_OF_SCARCE_FRAUDS', 'FEWEST_SHARE',
            'ALARMS_IF_FREE', 'ALARMS_IF_COSTLY', 'USUAL_SHARE', 'LARGEST_SHARE', 'FEWEST_OF_A_CATEGORY', 'entities',
            'random_share', 'require_both_classes', 'kept_apart', 'Split', 'is_timed', 'split_rows', 'undersample',
-           'folds_of', 'latest_rows', 'Parting', 'parted', 'set_aside']
+           'folds_of', 'latest_rows', 'HoldOut', 'hold_out_later', 'set_aside']
 
 # %% ../../nbs/1_data/04_split.ipynb #ca87df1e
 from dataclasses import replace
@@ -140,8 +140,8 @@ def latest_rows(rows: Rows, legitimate: float) -> Array:
             return is_latest
     return np.ones(len(rows), bool)
 
-# %% ../../nbs/1_data/04_split.ipynb #c4989758
-class Parting(NamedTuple):
+# %% ../../nbs/1_data/04_split.ipynb #6324b9c5
+class HoldOut(NamedTuple):
     """Masks of the rows to learn from and of those to hold out, and what each held row's weight is multiplied by."""
 
     learned: Array
@@ -160,15 +160,15 @@ def _random_half(rows: Rows, among: Array, seed: int) -> Array:
     return is_picked
 
 
-def parted(rows: Rows, earlier: Array, later: Array, seed: int) -> Parting:
+def hold_out_later(rows: Rows, earlier: Array, later: Array, seed: int) -> HoldOut:
     """Learn from the mask `earlier` and hold out the mask `later`, with no entity on both sides."""
     returning_entities = np.intersect1d(rows.entity[earlier], rows.entity[later])
     is_returning = np.isin(rows.entity, returning_entities)
     tails = _random_half(rows, is_returning, seed)
     heads = is_returning & ~tails
-    return Parting(learned=earlier & ~tails, held=later & ~heads, factor=np.where(tails, 2.0, 1.0))
+    return HoldOut(learned=earlier & ~tails, held=later & ~heads, factor=np.where(tails, 2.0, 1.0))
 
-# %% ../../nbs/1_data/04_split.ipynb #ff301d85
+# %% ../../nbs/1_data/04_split.ipynb #e3915356
 # The false alarms that a threshold should rest on.
 ALARMS_IF_FREE = 100  # a relative error of a tenth, for a model that holds every row out in turn
 ALARMS_IF_COSTLY = 30  # a relative error of under a fifth, for a model that loses the held-out rows
@@ -190,28 +190,28 @@ def _of_new_categories(rows: Rows, latest: Array) -> Array:
     return np.asarray(has_new_category & latest)
 
 
-def _with_half_learned(rows: Rows, parting: Parting, seed: int) -> Parting:
-    """`parting`, with half of the held entities of new categories learned from instead."""
-    new_entities = rows.entity[_of_new_categories(rows, parting.held)]
-    is_new = np.isin(rows.entity, new_entities) & parting.held
+def _with_half_learned(rows: Rows, hold_out: HoldOut, seed: int) -> HoldOut:
+    """`hold_out`, with half of the held entities of new categories learned from instead."""
+    new_entities = rows.entity[_of_new_categories(rows, hold_out.held)]
+    is_new = np.isin(rows.entity, new_entities) & hold_out.held
     is_moved = _random_half(rows, is_new, seed)
-    return Parting(
-        learned=parting.learned | is_moved,
-        held=parting.held & ~is_moved,
-        factor=np.where(is_new, 2 * parting.factor, parting.factor),
+    return HoldOut(
+        learned=hold_out.learned | is_moved,
+        held=hold_out.held & ~is_moved,
+        factor=np.where(is_new, 2 * hold_out.factor, hold_out.factor),
     )
 
 
-def set_aside(rows: Rows, budget: float, seed: int) -> Parting:
+def set_aside(rows: Rows, budget: float, seed: int) -> HoldOut:
     """Rows to learn from, and recent ones for a threshold that flags the share `budget`."""
     legitimate_wanted = ALARMS_IF_COSTLY / budget
     is_latest = latest_rows(rows, legitimate_wanted)
     if is_latest.mean() <= LARGEST_SHARE:
-        by_time = parted(rows, earlier=~is_latest, later=is_latest, seed=seed)
+        by_time = hold_out_later(rows, earlier=~is_latest, later=is_latest, seed=seed)
         return _with_half_learned(rows, by_time, seed)
 
     share_of_table = np.clip(legitimate_wanted / rows.legitimate, USUAL_SHARE, LARGEST_SHARE)
     is_held = np.zeros(len(rows), bool)
     is_held[is_latest] = random_share(rows[is_latest], share_of_table / is_latest.mean(), seed)
     is_learned = ~np.isin(rows.entity, rows.entity[is_held])
-    return Parting(learned=is_learned, held=is_held, factor=np.ones(len(rows)))
+    return HoldOut(learned=is_learned, held=is_held, factor=np.ones(len(rows)))

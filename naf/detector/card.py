@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['BUDGETS', 'CURRENT', 'MOST_LEVELS', 'FEWEST_ROWS', 'Records', 'ORDINARY_DAYS', 'MOST_DAYS', 'CALENDAR_SAMPLE',
            'choice_table', 'Choices', 'levels_of', 'attributes_of', 'audit_table', 'metric_table', 'calibration_table',
-           'records_of', 'frame_of', 'Evidence', 'SetAside', 'Step', 'Card', 'described']
+           'records_of', 'frame_of', 'Evidence', 'SetAside', 'Step', 'Card', 'described_card_parts']
 
-# %% ../../nbs/detector/card.ipynb #18697a83
+# %% ../../nbs/detector/card.ipynb #baca5741
 import json
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from scipy.stats import norm
 
 from ..common.display import Part, Shown, new_figure, readable, styled
@@ -341,13 +341,13 @@ class Step(BaseModel, frozen=True):
         text = f"{self.name}: {self.rows:,} rows with {self.frauds:,} known frauds"
         return f"{text}, {self.window}" if self.window else text
 
-# %% ../../nbs/detector/card.ipynb #daa04896
-class Card(BaseModel, frozen=True, extra="forbid"):
+# %% ../../nbs/detector/card.ipynb #28cad86f
+class Card(BaseModel, frozen=True, extra="forbid", serialize_by_alias=True, validate_by_name=True):
     """Everything about a detector except the fitted model."""
 
     model: str
     seed: int
-    table: Schema
+    columns: Annotated[Schema, Field(alias="table")]  # "table" is its key in model.json
     decimal: Literal[".", ","] | None
     day_first: bool | None = None
     policy: Policy
@@ -376,7 +376,7 @@ class Card(BaseModel, frozen=True, extra="forbid"):
         """How the model's raw scores become scores and alerts."""
         return AlertRule(self.calibration, self.thresholds)
 
-# %% ../../nbs/detector/card.ipynb #c2234469
+# %% ../../nbs/detector/card.ipynb #750c7fc5
 ORDINARY_DAYS = 100  # rows whose calendar columns are kept: enough to hold every weekday and month
 MOST_DAYS = 5_000  # a time with more values counts something finer than days
 CALENDAR_SAMPLE = 20_000  # rows; enough to see whether a column follows the calendar
@@ -391,7 +391,7 @@ def _calendar_columns(table: Table) -> list[str]:
     return [name for name, values in table.rows.features[sampled].items() if follows_calendar(values, moment)]
 
 
-def described(rows: Rows, table: Table) -> dict[str, Any]:
+def described_card_parts(rows: Rows, table: Table) -> dict[str, Any]:
     """The parts of a card that describe the `rows` learned from. Drift is measured from the whole `table`."""
     whole = table.rows
     size = effective_size(whole)

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['STRETCHES', 'FIRST_FIT', 'FEWEST_TO_FIT', 'FEWEST_TO_MEASURE', 'Skill', 'CLEARLY', 'HARDLY', 'USEFUL_AUC',
            'SUSPICIOUS_AUC', 'Basis', 'CURVE', 'LEAST_VARIANCE', 'SMALL_FPR', 'BASES', 'WARNINGS', 'stretches',
-           'Scored', 'walk_forward', 'unsteadiness', 'fpr_unsteadiness', 'widened', 'ends', 'skill_of', 'Forecast']
+           'Scored', 'walk_forward', 'unsteadiness', 'fpr_unsteadiness', 'widened', 'interval_of_rate', 'skill_of',
+           'Forecast']
 
-# %% ../../nbs/detector/forecast.ipynb #321bfbd0
+# %% ../../nbs/detector/forecast.ipynb #d1685246
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal, NamedTuple, Self, TypeAlias
@@ -19,7 +20,7 @@ from sklearn.metrics import roc_auc_score
 from ..common.display import progress
 from ..common.errors import NafError
 from ..data.rows import Array, Rows
-from ..data.split import parted, require_both_classes
+from ..data.split import hold_out_later, require_both_classes
 from ..evaluation.calibration import log_odds
 from ..evaluation.intervals import Z_95, Rate, effective_size
 from ..evaluation.thresholds import threshold_for_fpr
@@ -69,7 +70,7 @@ class Scored(NamedTuple):
         lead = np.exp(np.maximum(log_odds(self.score) - log_odds(scores[-1]), 0))
         return Scored(self.rows, np.asarray(moved * lead / (1 - moved + moved * lead)))
 
-# %% ../../nbs/detector/forecast.ipynb #b0659403
+# %% ../../nbs/detector/forecast.ipynb #2617eb94
 FEWEST_TO_FIT = 5  # rows of each class: one for each of five folds
 FEWEST_TO_MEASURE = 3  # of each class; with fewer, a recall says nothing
 
@@ -84,13 +85,13 @@ def walk_forward(
     positions = []
     measured = []
     for periods in progress(stretches(rows.period), "stretches"):
-        parting = parted(rows, rows.period < periods[0], np.isin(rows.period, periods), seed)
+        hold_out = hold_out_later(rows, rows.period < periods[0], np.isin(rows.period, periods), seed)
         with suppress(NafError):
-            later = require_both_classes(parting.held_rows(rows), "later")
-            earlier = require_both_classes(rows[parting.learned], "earlier", FEWEST_TO_FIT)
+            later = require_both_classes(hold_out.held_rows(rows), "later")
+            earlier = require_both_classes(rows[hold_out.learned], "earlier", FEWEST_TO_FIT)
             raw = fit(earlier).fraud_probability(later.features)
             measured.append(Scored(later, raw).on_the_scale_of(target))
-            positions.append(np.flatnonzero(parting.held))
+            positions.append(np.flatnonzero(hold_out.held))
     if sum(stretch.rows.frauds for stretch in measured) < FEWEST_TO_MEASURE:
         return None
     all_later = measured[0].rows
@@ -99,7 +100,7 @@ def walk_forward(
     score = np.concatenate([stretch.score for stretch in measured])
     return np.concatenate(positions), Scored(all_later, score)
 
-# %% ../../nbs/detector/forecast.ipynb #127b1c65
+# %% ../../nbs/detector/forecast.ipynb #9877c4f6
 def unsteadiness(flags: Array, rows: Rows, among: Array) -> float:
     """How much the share of `flags`, in the rows of the mask `among`, moves between periods beyond chance."""
     periods = np.unique(rows.period[among])
@@ -126,7 +127,7 @@ def widened(rate: Rate, by: float) -> Rate:
     return Rate(rate.share, 1 / (1 / rate.size + by))
 
 
-def ends(rate: Rate) -> tuple[float, float]:
+def interval_of_rate(rate: Rate) -> tuple[float, float]:
     """The 95% interval."""
     _, low, high = rate.figures("share").values()
     return low, high
@@ -155,7 +156,7 @@ def skill_of(scored: Scored, in_turn: bool = False) -> Skill:
         return "none"
     return "unclear"
 
-# %% ../../nbs/detector/forecast.ipynb #87f7ce85
+# %% ../../nbs/detector/forecast.ipynb #cacc202b
 Basis: TypeAlias = Literal["forward", "at random", "in turn", "new", "earlier", "unknown"]
 # The FPRs at which the ROC curve is kept. They are densest where budgets usually lie.
 CURVE = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75)
@@ -201,7 +202,7 @@ class Forecast(BaseModel, frozen=True):
 
         recall = Rate.of(alert, rows, is_fraud)
         fprs, recalls = np.transpose(curve)
-        low, high = np.interp(ends(fpr), fprs, recalls)
+        low, high = np.interp(interval_of_rate(fpr), fprs, recalls)
         standard_error = (high - low) / (2 * Z_95)
         from_threshold = standard_error**2 / max(recall.share * (1 - recall.share), LEAST_VARIANCE)
         return cls(
@@ -221,8 +222,8 @@ class Forecast(BaseModel, frozen=True):
         return self.model_copy(update={"recall": recall, "fpr": fpr, "basis": "earlier"})
 
     def __str__(self) -> str:
-        recall_low, recall_high = ends(self.recall)
-        fpr_low, fpr_high = ends(self.fpr)
+        recall_low, recall_high = interval_of_rate(self.recall)
+        fpr_low, fpr_high = interval_of_rate(self.fpr)
         form = ".1%" if self.fpr.share > SMALL_FPR else ".2%"
         sentences = [
             f"That catches {self.recall.share:.0%} (95% interval {recall_low:.0%} to {recall_high:.0%}) of frauds,",

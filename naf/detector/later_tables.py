@@ -228,7 +228,7 @@ def _schema_for(card: Card, given: Schema, cells: pd.DataFrame) -> Schema:
     roles = {"label": label, "time": time, "weight": weight, "id": row_id, "entity": entity, "audit": audit}
     return trained.model_copy(update={"ignore": [], **roles})
 
-# %% ../../nbs/detector/later_tables.ipynb #a7b4a1c3
+# %% ../../nbs/detector/later_tables.ipynb #396a927a
 LEFT_OUT = "rows that the model has already learned from were left out."
 MANY_LOOKALIKES = 0.1  # a share above which a few old rows can pass for chance matches, so the user is told
 
@@ -248,7 +248,7 @@ class LaterTable(NamedTuple):
 
 
 def _remarks_on_roles(card: Card, table: Table) -> Iterator[str]:
-    trained = card.table
+    trained = card.columns
     if table.unknown() and len(table.rows):
         yield f"Not labelled: {table.unknown()}."
     if trained.weight and not table.schema.weight:
@@ -258,7 +258,7 @@ def _remarks_on_roles(card: Card, table: Table) -> Iterator[str]:
 
 
 def _doubts_about_old_rows(card: Card, table: Table) -> Iterator[str]:
-    trained = card.table
+    trained = card.columns
     absent = []
     if trained.id and not table.schema.id:
         absent.append(trained.id)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['LARGEST_ORDINARY', 'MOST_REASONS', 'EFFECTS_WORK', 'FEWEST_BACKGROUND_ROWS', 'MOST_BACKGROUND_ROWS',
-           'MOST_MADE_UP_ROWS', 'score_chunks', 'ApplicationReader', 'later_schema', 'group_to_watch', 'new_watch',
+           'MOST_MADE_UP_ROWS', 'ApplicationReader', 'later_schema', 'group_to_watch', 'new_watch',
            'refuse_a_number_as_schema', 'Detector', 'require_detector']
 
 # %% ../../nbs/detector/scoring.ipynb #3946f4b6
@@ -54,7 +54,7 @@ from ..reading.values import TRUTHS, category_key, decimal_mark, group_of, group
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# %% ../../nbs/detector/scoring.ipynb #bb76b92b
+# %% ../../nbs/detector/scoring.ipynb #d2416170
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 LARGEST_ORDINARY = 1e30  # safely within a 32-bit float; the table reader judges anything larger
 
@@ -74,7 +74,7 @@ class ApplicationReader:
 
     def __init__(self, card: Card) -> None:
         self.card = card
-        self.schema = card.table
+        self.schema = card.columns
         self.number_columns = pd.Index([*self.schema.numeric, *self.schema.dates])
         self.category_columns = pd.Index(self.schema.categorical)
         self.categories_by_key = {
@@ -158,31 +158,17 @@ class ApplicationReader:
                 return True
         return False
 
-# %% ../../nbs/detector/scoring.ipynb #432276ae
+# %% ../../nbs/detector/scoring.ipynb #ed6e7d0e
 def later_schema(card: Card, given: Schema, cells: pd.DataFrame) -> Schema:
     """The training schema, with what `given` and the file's first `cells` say about how it is written."""
-    trained = card.table
+    trained = card.columns
     group_column = [trained.group.column] if trained.group else []
-    spelling = {
-        column_key(name): name for name in [*cells, *group_column, *card.typical]
-    }  # training's come last, and win
+    names = [*cells, *group_column, *card.typical]  # training's come last, and win
+    spelling = {column_key(name): name for name in names}
     given = given.renamed(lambda name: spelling.get(column_key(name), name))
     numbers = named_as_in(cells, [*trained.numeric, *trained.categorical])[trained.numeric]
-    has_new_date_format = given.date_format not in (None, trained.date_format)
-    day_first = {} if has_new_date_format else trained.day_first
-    return trained.changed(
-        missing=trained.missing | {name: trained.codes(name) + given.codes(name) for name in given.missing},
-        not_missing=trained.not_missing | given.not_missing,
-        units=trained.units | given.units,
-        trusted=trained.trusted + given.trusted,
-        accept=given.accept,
-        day_first=day_first | given.day_first,
-        time=given.time if trained.dates else None,
-        fraud=given.fraud,
-        incomplete_from=given.incomplete_from,
-        date_format=given.date_format,
-        decimal=given.decimal or decimal_mark(numbers, card.decimal),
-    )
+    decimal = given.decimal or decimal_mark(numbers, card.decimal)
+    return trained.for_later_file(given).changed(decimal=decimal)
 
 
 def group_to_watch(card: Card, values: pd.Series | None) -> pd.Series | None:
@@ -190,14 +176,14 @@ def group_to_watch(card: Card, values: pd.Series | None) -> pd.Series | None:
     if card.policy.fairness != "thresholds":
         return None
     if values is None:
-        raise NafError(f"This model has a threshold for each group, and needs the column for '{card.table.group}'.")
+        raise NafError(f"This model has a threshold for each group, and needs the column for '{card.columns.group}'.")
     return values
 
 
 def new_watch(card: Card) -> Watch:
     """A watch for the unusual cells of one file."""
-    known = {name: card.categories[name] for name in card.table.categorical}
-    group = card.table.group
+    known = {name: card.categories[name] for name in card.columns.categorical}
+    group = card.columns.group
     if card.policy.fairness != "thresholds" or not group or not card.expected_of_group:
         return Watch(card.expected, known)
     if group.values and group.column not in card.expected:
@@ -226,7 +212,7 @@ def _cells_behind(features: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
     spelling = {column_key(name): name for name in cells}
     return cells[[spelling[column_key(name)] for name in features]]
 
-# %% ../../nbs/detector/scoring.ipynb #45df6822
+# %% ../../nbs/detector/scoring.ipynb #99c10c16
 MOST_REASONS = 100  # each adds two columns to the output
 EFFECTS_WORK = 200_000  # rows times the square of the columns, which bounds the time that the curves take
 FEWEST_BACKGROUND_ROWS = 2  # the fewest that make an average
@@ -431,7 +417,7 @@ class Detector(Shown):
         card = self.card
         others, protected, common = card.thresholds
         if card.policy.fairness == "thresholds":
-            above = f"{protected:.4f} for {card.table.group} and {others:.4f} for others"
+            above = f"{protected:.4f} for {card.columns.group} and {others:.4f} for others"
         else:
             above = f"{common:.4f}"
         return printable(f"Alerts: scores above {above}, for {card.policy}. {card.forecast}")
@@ -486,8 +472,8 @@ class Detector(Shown):
 
     def _id_among(self, names: Collection[str]) -> str | None:
         """The column that was the id in training, or else the first whose name suggests an id."""
-        if self.card.table.id:
-            trained_id = column_key(self.card.table.id)
+        if self.card.columns.id:
+            trained_id = column_key(self.card.columns.id)
             for name in names:
                 if column_key(name) == trained_id:
                     return name
@@ -535,6 +521,3 @@ def require_detector(detector: object) -> None:
     """Stop unless `detector` is one."""
     if not isinstance(detector, Detector):
         raise NafError(f"Expected a detector from naf.train or naf.load first, not {type(detector).__name__}.")
-
-# %% ../../nbs/detector/scoring.ipynb #4cb0a4ed
-score_chunks = Detector.score_chunks

@@ -8,7 +8,7 @@ __all__ = ['DECILES', 'NEAR_THE_THRESHOLD', 'SAME_AS_ZERO', 'ABOVE_TIES', 'CLEAR
            'NEAREST', 'ENOUGH_FOR_A_SHAPE', 'FEWEST_KEPT', 'margins', 'Histogram', 'step_at_threshold',
            'breaks_at_threshold', 'is_one_sided', 'is_cut_off', 'sign_of_selection']
 
-# %% ../../nbs/detector/selection.ipynb #f4a05590
+# %% ../../nbs/detector/selection.ipynb #1d13e738
 from typing import Self
 
 import numpy as np
@@ -20,8 +20,9 @@ from sklearn.linear_model import LogisticRegression
 from ..data.rows import Array
 from ..evaluation.calibration import log_odds
 from ..evaluation.decision import MARGIN
+from ..evaluation.intervals import effective_size_of
 
-# %% ../../nbs/detector/selection.ipynb #03674a4b
+# %% ../../nbs/detector/selection.ipynb #2b9c6b2a
 DECILES = np.arange(1, 10) / 10
 NEAR_THE_THRESHOLD = np.array([0.2, 0.4, 0.7, 1.4, 2, 3])  # times the FPR: three finer bins on each side
 SAME_AS_ZERO = 1e-3  # an edge this near to the threshold would only make an empty bin
@@ -36,7 +37,7 @@ def margins(score: Array, threshold: Array) -> Array:
 def _counts(margin: Array, weight: Array, edges: list[float]) -> Array:
     """The rows in each bin. Weighted rows count as many as they are worth."""
     weight_in_bin = np.bincount(np.searchsorted(edges, margin), weight, len(edges) + 1)
-    return np.asarray(weight_in_bin * weight.sum() / (weight @ weight))
+    return np.asarray(weight_in_bin / weight.sum() * effective_size_of(weight))
 
 
 class Histogram(BaseModel, frozen=True):

@@ -6,7 +6,7 @@
 __all__ = ['FEWEST_ALERTS', 'FEWEST_OF_A_CLASS', 'SMALLEST_FPR', 'FEWEST_TO_UPDATE', 'NewRows', 'thresholds', 'move_threshold',
            'update']
 
-# %% ../../nbs/detector/updating.ipynb #36fc4b47
+# %% ../../nbs/detector/updating.ipynb #04096695
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from ..catalog import capabilities_of
 from ..common.errors import MISS_COST, REVIEW_COST, NafError
 from ..data.rows import Array, Rows
 from ..data.split import require_both_classes
-from .card import Card, Choices, Step, attributes_of, choice_table, described
+from .card import Card, Choices, Step, attributes_of, choice_table, described_card_parts
 from .forecast import Basis, Scored, widened
 from naf.detector.later_tables import (
     LEFT_OUT,
@@ -33,7 +33,7 @@ from naf.detector.later_tables import (
     with_scores,
 )
 from .scoring import Detector, require_detector
-from .training import Learner, Setting, learn_and_measure, measured, set_threshold
+from .training import Learner, Setting, learn_and_measure, measured_card_parts, set_threshold
 from ..evaluation.decision import Policy, with_unlabelled
 from ..evaluation.intervals import Z_95, Rate
 from ..models.classifier import Classifier
@@ -125,7 +125,7 @@ def _fpr_without_labels(setting: Setting, new: Scored) -> Rate:
     standard_error = (fpr_if_scores_are_right - fpr) / Z_95
     return widened(setting.fpr, standard_error**2 / (fpr * (1 - fpr)))
 
-# %% ../../nbs/detector/updating.ipynb #87fbb006
+# %% ../../nbs/detector/updating.ipynb #80a95ef6
 def thresholds(
     detector: Detector,
     table: Source | Table,
@@ -244,7 +244,7 @@ def move_threshold(
     if len(new.labelled.rows):
         attributes = attributes_of(new.table)[new.table.is_labelled]
         basis: Basis = "forward" if new.table.schema.time else "new"
-        changes = measured(setting, new.labelled, attributes, policy, basis)
+        changes = measured_card_parts(setting, new.labelled, attributes, policy, basis)
     else:
         forecast = card.forecast.at(_fpr_without_labels(setting, new.unlabelled))
         changes = setting.card_parts() | {"policy": policy, "forecast": forecast, "evidence": None}
@@ -253,7 +253,7 @@ def move_threshold(
     changes["history"] = [*card.history, Step.of("threshold set", new.table)]
     return Detector(detector.model, card.model_copy(update=changes), detector.learned)
 
-# %% ../../nbs/detector/updating.ipynb #f256343b
+# %% ../../nbs/detector/updating.ipynb #124e434c
 FEWEST_TO_UPDATE = 10  # new rows of each class, to be shared between learning and the threshold
 
 
@@ -270,21 +270,21 @@ def _check_for_update(detector: Detector, later: LaterTable, new: Rows, force: b
 
 def _described_anew(card: Card, rows: Rows, table: Table) -> dict[str, Any]:
     """The fields of a card that describe the data, once the model has also learned from `rows`."""
-    fields = described(rows, table)
+    fields = described_card_parts(rows, table)
     fields["expected"] = {name: now.widened(card.expected[name]) for name, now in fields["expected"].items()}
     if fields["ordinary_days"].keys() != card.ordinary_days.keys():  # a few weeks may not show what years did
         fields["ordinary_days"] = card.ordinary_days
 
     categories = dict(card.categories)
     grids = dict(card.grids)  # a number keeps its grid, since the model's curves still span the values of training
-    for name in card.table.categorical:
+    for name in card.columns.categorical:
         in_new_rows = rows.features[name].dropna().unique()
         categories[name] = list(dict.fromkeys([*card.categories[name], *in_new_rows]))
         grids[name] = fields["grids"][name]
     history = [*card.history, Step.of("updated", table)]
     return fields | {"categories": categories, "grids": grids, "history": history}
 
-# %% ../../nbs/detector/updating.ipynb #f9a3d957
+# %% ../../nbs/detector/updating.ipynb #f8c11a12
 class _FineTuned(NamedTuple):
     """A fine-tuned detector, the rows that it has now learned from, and those that set its threshold."""
 
@@ -312,23 +312,23 @@ def _fine_tune(detector: Detector, later: LaterTable, policy: Policy, force: boo
 
     new_unlabelled = table.unlabelled[~later.known.among(table.part == UNLABELLED).seen]
     attributes = attributes_of(table)[is_labelled][is_new]
-    model, parting, measurements = learn_and_measure(
+    model, hold_out, measurements = learn_and_measure(
         Learner(fit, quick_fit=fit), new, new_unlabelled, attributes, policy, card.seed, card.set_aside
     )
 
     is_learned: Array = known.corrected.copy()
-    is_learned[is_new] = parting.learned
+    is_learned[is_new] = hold_out.learned
     learned = table.rows[is_learned]
     new_card = card.model_copy(update=measurements | _described_anew(card, learned, table))
     hashes = np.union1d(detector.learned, remember(table, is_learned))
-    return _FineTuned(Detector(model, new_card, hashes), learned, held_out=parting.held_rows(new))
+    return _FineTuned(Detector(model, new_card, hashes), learned, held_out=hold_out.held_rows(new))
 
-# %% ../../nbs/detector/updating.ipynb #0cdca824
+# %% ../../nbs/detector/updating.ipynb #08053f0a
 def _before_and_after(earlier: Detector, tuned: _FineTuned, later: LaterTable) -> Assessment:
     """Both detectors' metrics on the rows set aside, and the new rows' drift."""
     table = later.table
     known = later.known
-    by_group = earlier.card.table.group is not None
+    by_group = earlier.card.columns.group is not None
     metrics = {
         name: decision_metrics(decision_table(version, tuned.held_out), version.card.policy, by_group)
         for name, version in {"before": earlier, "after": tuned.detector}.items()

@@ -8,7 +8,7 @@ __all__ = ['DEALERS', 'DEALERS_IN_A_RING', 'RISK_IN_A_RING', 'LATER_ROWS', 'FOLD
            'Trial', 'World', 'made_up_trial', 'real_trials', 'TrainedTrial', 'Case', 'outcomes', 'forecasts',
            'run_checks']
 
-# %% ../../nbs/7_experiments/19_checks.ipynb #4517ca8d
+# %% ../../nbs/7_experiments/19_checks.ipynb #95f001dc
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -21,12 +21,12 @@ from threadpoolctl import threadpool_limits
 
 from ..common.display import progress
 from ..common.errors import NafError
-from ..common.files import atomic_folder, own_files
+from ..common.files import atomic_folder, check_replaceable
 from ..common.text import write_csv
 from ..data.public import PublicTable, at_hand
 from ..data.rows import Array, Rows
 from ..data.split import folds_of
-from ..detector.forecast import ends, widened
+from ..detector.forecast import interval_of_rate, widened
 from ..detector.training import train
 from ..detector.updating import move_threshold, update
 from ..evaluation.intervals import Rate
@@ -139,7 +139,7 @@ def real_trials(name: str, public: PublicTable, folder: Path) -> Iterator[Trial]
     for month in np.unique(evenly_spaced):
         yield Trial(name, history=frame[period < month], later=frame[period == month])
 
-# %% ../../nbs/7_experiments/19_checks.ipynb #305d3698
+# %% ../../nbs/7_experiments/19_checks.ipynb #7140909f
 class TrainedTrial:
     """A trial, with a detector that was trained on its history. `settings` go to `train`."""
 
@@ -162,7 +162,7 @@ class TrainedTrial:
     @cached_property
     def finest_number(self) -> str:
         """The numeric feature with the most distinct values."""
-        return str(self.history[self.detector.card.table.numeric].nunique().idxmax())
+        return str(self.history[self.detector.card.columns.numeric].nunique().idxmax())
 
     def uniform(self, table: pd.DataFrame) -> Array:
         """(rows,) random numbers from 0 to 1."""
@@ -246,13 +246,13 @@ def _shuffled(trial: TrainedTrial) -> pd.DataFrame:
     shuffled = trial.history[outcome].sample(frac=1, random_state=0)
     return trial.history.assign(**{name: shuffled[name].to_numpy() for name in outcome})
 
-# %% ../../nbs/7_experiments/19_checks.ipynb #f75e803a
+# %% ../../nbs/7_experiments/19_checks.ipynb #a32a766c
 PLANTED_ALERT_RATE = 0.4  # well over the limit for a flood
 PLANTED_FPR = 0.2  # four times the default budget
 
 
 def _with_totals(trial: TrainedTrial) -> pd.DataFrame:
-    totals = trial.later[trial.detector.card.table.numeric].sum().to_frame().T
+    totals = trial.later[trial.detector.card.columns.numeric].sum().to_frame().T
     return pd.concat([trial.later, totals], ignore_index=True)
 
 
@@ -393,7 +393,7 @@ def outcomes(trial: TrainedTrial) -> Iterator[dict[str, Any]]:
             "stopped_otherwise": missed and _had_too_few_rows(answer_to_fault),
         }
 
-# %% ../../nbs/7_experiments/19_checks.ipynb #0b6fb587
+# %% ../../nbs/7_experiments/19_checks.ipynb #e0a8d3c5
 ROUNDING = 1e-12  # by which the low end of an interval can lie above a rate of 0
 
 
@@ -408,19 +408,19 @@ def forecasts(trial: TrainedTrial) -> Iterator[dict[str, Any]]:
         if not among.any():
             continue
         realised = Rate.of(alert, rows, among)
-        low, high = ends(widened(stated, 1 / realised.size))
+        low, high = interval_of_rate(widened(stated, 1 / realised.size))
         yield {
             "figure": name,
             "stated": stated.share,
             "realised": realised.share,
-            "width": np.ptp(ends(stated)),
+            "width": np.ptp(interval_of_rate(stated)),
             "held": low - ROUNDING <= realised.share <= high,
         }
 
-# %% ../../nbs/7_experiments/19_checks.ipynb #697fb005
+# %% ../../nbs/7_experiments/19_checks.ipynb #4b274c0a
 def run_checks(data: Path, out: Path, made_up: int = 15) -> None:
     """Try every check on `made_up` trials of each kind and on the tables at hand, and write two CSV files to `out`."""
-    own_files(out, "report")  # stops now if `out` holds files that are not naf's
+    check_replaceable(out, "report")  # stops now if `out` holds files that are not naf's
     trials = [made_up_trial(seed, shifting=False) for seed in range(made_up)]
     trials += [made_up_trial(seed, shifting=True) for seed in range(made_up, 2 * made_up)]
     for name, public in at_hand(data).items():

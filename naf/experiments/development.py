@@ -66,7 +66,7 @@ def fit_rolling(model: Classifier, rows: Rows, seed: int, fold: int, cap: int | 
     model.fit_rows(undersample(rows[past], cap, seed))
     return Outcome({"fold": model.fraud_probability(rows.features[present])})
 
-# %% ../../nbs/7_experiments/10_development.ipynb #3eaa0380
+# %% ../../nbs/7_experiments/10_development.ipynb #c935aa08
 class Step(NamedTuple):
     """A model, and the name of the step that it changes in one way. That is empty for the start of a chain."""
 
@@ -82,11 +82,11 @@ def development_steps(make: Maker) -> dict[str, Step]:
         "drop feature selection": Step("nafnet", make.named("nafnet", selection=False)),
         "additive curves": Step("", make.variant(Additive, products=False)),
         "add products of curves": Step("additive curves", make.variant(Additive, products=True)),
-        "add residual network": Step("add products of curves", plus(averaging=0.0, hiding=0.0, evidence=0.0)),
-        "add weight averaging": Step("add residual network", plus(hiding=0.0, evidence=0.0)),
-        "add hidden cells": Step("add weight averaging", plus(evidence=0.0)),
-        "with attention": Step("add hidden cells", plus(attention=True, evidence=0.0)),
-        "nafnet-plus": Step("add hidden cells", plus()),
+        "add residual network": Step("add products of curves", plus(averaging=0.0, feature_dropout=0.0, evidence=0.0)),
+        "add weight averaging": Step("add residual network", plus(feature_dropout=0.0, evidence=0.0)),
+        "add feature dropout": Step("add weight averaging", plus(evidence=0.0)),
+        "with attention": Step("add feature dropout", plus(attention=True, evidence=0.0)),
+        "nafnet-plus": Step("add feature dropout", plus()),
     }
     for name in (*LIGHTGBMS, *added_models()):
         steps[name] = Step("", make.named(name))

@@ -8,7 +8,7 @@ __all__ = ['DEFAULT_MODEL', 'PENALTIES', 'CAPACITIES', 'FEWEST_IN_A_GROUP', 'FPR
            'fairness_runs', 'fairness_obstacle', 'fairness_analyse', 'fairness_figure', 'remedy_turns',
            'compare_remedies', 'run_remedies']
 
-# %% ../../nbs/7_experiments/11_fairness.ipynb #24977837
+# %% ../../nbs/7_experiments/11_fairness.ipynb #c60236b0
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 from ..catalog import added_models, make_model
 from ..common.display import progress
-from ..common.files import atomic_folder, own_files
+from ..common.files import atomic_folder, check_replaceable
 from ..common.text import write_csv
 from ..data.public import at_hand
 from ..data.rows import Array, Rows
@@ -220,7 +220,7 @@ def remedy_turns(rows: Rows, by_month: bool) -> Iterator[tuple[Rows, Rows]]:
         for turn in range(TURNS):
             yield rows[fold != turn], rows[fold == turn]
 
-# %% ../../nbs/7_experiments/11_fairness.ipynb #7beb6901
+# %% ../../nbs/7_experiments/11_fairness.ipynb #a1036cc9
 REPLICATES = 1_000  # as in a study of the full size
 
 
@@ -268,7 +268,7 @@ def compare_remedies(rows: Rows, schema: Schema, by_month: bool, model: str, **s
 
 def run_remedies(data: Path, out: Path) -> None:
     """Compare the remedies on each table that is at hand, and write `remedies.csv` to the folder `out`."""
-    own_files(out, "report")
+    check_replaceable(out, "report")
     with_a_group = {name: public for name, public in at_hand(data).items() if name in GROUPS}
     comparisons = []
     for name, public in progress(list(with_a_group.items()), "tables"):

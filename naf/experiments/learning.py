@@ -72,7 +72,7 @@ def obstacle(study: Study) -> str | None:
         return f"it needs {FEWEST_OF_A_CLASS} training rows of each class"
     return None
 
-# %% ../../nbs/7_experiments/14_learning.ipynb #d26b6981
+# %% ../../nbs/7_experiments/14_learning.ipynb #a28c6df9
 def _aucs(curve: Results) -> dict[tuple[str, int], Estimate]:
     """One curve's test AUC for each model and number of eighths."""
     bootstrap = curve.meter.bootstrap
@@ -90,7 +90,7 @@ def analyse(results: Results) -> Findings:
     for curve, fits in results.by("variant").items():
         aucs = _aucs(fits)
         for (model, eighths), auc in aucs.items():
-            record = {"model": model, "thinned": curve, "share": eighths / WHOLE, "roc_auc": auc}
+            record = {"model": model, "undersampled": curve, "share": eighths / WHOLE, "roc_auc": auc}
             if model != RIVAL:
                 gap = auc - aucs[RIVAL, eighths]
                 first_gap = aucs[model, smallest] - aucs[RIVAL, smallest]
@@ -98,12 +98,12 @@ def analyse(results: Results) -> Findings:
             records.append(record)
     return Findings({"learning": tabulate(records)})
 
-# %% ../../nbs/7_experiments/14_learning.ipynb #865e7c34
+# %% ../../nbs/7_experiments/14_learning.ipynb #39373f2f
 def figure(numbers: Numbers) -> Figure:
     """Each model's gap to LightGBM, as the rows grow."""
     figure, axes = plots.panels(2, height=2.1, sharey=True)
     gaps = numbers.tables["learning"].dropna(subset="gap")
-    for axis, (curve, table) in zip(axes, gaps.groupby("thinned")):
+    for axis, (curve, table) in zip(axes, gaps.groupby("undersampled")):
         markers = cycle("osv^")
         for number, (model, points) in enumerate(table.groupby("model", sort=False)):
             positions = np.arange(len(points)) + 0.06 * (number - 1)  # a little apart, so that the bars do not overlap

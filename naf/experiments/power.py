@@ -9,7 +9,7 @@ __all__ = ['PLAIN', 'CROSS_VIEW', 'GAPS', 'DRIFT', 'CLUSTERS', 'WORLDS', 'GROUPS
            'NAFNET_BEATS', 'CASCADE_BEATS', 'THREE_CLUSTERS', 'TESTS', 'ROWS', 'SEEDS', 'TABLES', 'planted_rows',
            'experiments_for', 'family_of', 'judge_world', 'tally', 'run_power']
 
-# %% ../../nbs/7_experiments/17_power.ipynb #9d2e26c1
+# %% ../../nbs/7_experiments/17_power.ipynb #71b54ca9
 import json
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..common.files import atomic_folder, own_files
+from ..common.files import atomic_folder, check_replaceable
 from ..common.text import write_csv
 from ..data import baf
 from ..data.rows import Array, Rows
@@ -271,7 +271,7 @@ def judge_world(
         )
     return Outcome(tables={"verdicts": pd.DataFrame(records)})
 
-# %% ../../nbs/7_experiments/17_power.ipynb #f0b94f29
+# %% ../../nbs/7_experiments/17_power.ipynb #b569c729
 # As many as are affordable.
 ROWS = 6_000  # of a table
 SEEDS = 10  # for each table
@@ -294,7 +294,7 @@ def run_power(
     out: Path, store: Path, settings: Settings, tables: int = TABLES, count: int = ROWS, seeds: int = SEEDS
 ) -> pd.DataFrame:
     """Judge every world on so many `tables` of `count` rows. Write each verdict to `out`, and return the tally."""
-    own_files(out, "report on power")  # refuses someone else's folder before the work, and not after it
+    check_replaceable(out, "report on power")  # refuses someone else's folder before the work, and not after it
     families = {paper: family_of(paper) for paper in ("NAFNet", "Cascade")}
     options = {"size": settings.size, "count": count, "seeds": seeds, "families": families}
     jobs = []

@@ -11,7 +11,7 @@ __all__ = ['LOGISTIC_CANDIDATES', 'LIGHTGBM_CANDIDATES', 'XGBOOST_CANDIDATES', '
            'pairs_among', 'measured', 'with_mean', 'leads', 'targets', 'without_each', 'figure', 'for_the_paper',
            'page', 'write_report', 'earlier', 'run_tables']
 
-# %% ../../nbs/7_experiments/18_tables.ipynb #6bee8ba6
+# %% ../../nbs/7_experiments/18_tables.ipynb #0c8aeed9
 import json
 import math
 import time
@@ -31,7 +31,7 @@ from sklearn.metrics import roc_auc_score
 
 from .. import __version__
 from ..catalog import make_model, with_settings
-from ..common.files import atomic_folder, own_files
+from ..common.files import atomic_folder, check_replaceable
 from ..common.style import GREY, STYLE, line_of
 from ..common.text import number, stands, with_interval, write_csv
 from ..data.public import TABLES, PublicTable
@@ -453,10 +453,10 @@ def write_report(by_table: dict[str, Measurements], record: dict[str, Any], out:
         (draft / "README.md").write_text(page(numbers, record), "utf-8")
         (draft / "run.json").write_text(json.dumps(record, indent=1) + "\n")
 
-# %% ../../nbs/7_experiments/18_tables.ipynb #6c2d66b3
+# %% ../../nbs/7_experiments/18_tables.ipynb #c45fd9ca
 def earlier(out: Path) -> tuple[dict[str, Measurements], dict[str, Any]]:
     """For each table of the report in `out`, its measurements and its record. Both are empty if there is none."""
-    if not own_files(out, KIND):
+    if not check_replaceable(out, KIND):
         return {}, {}
     records = json.loads((out / "run.json").read_bytes())["tables"]
     by_table: dict[str, Measurements] = {table: {} for table in records}

@@ -6,7 +6,8 @@
 __all__ = ['SCORING_BATCH', 'VALIDATION_SHARE', 'FEWEST_TO_HOLD_OUT', 'Count', 'CountOrZero', 'Positive', 'PositiveOrZero',
            'ShareKept', 'ShareDropped', 'Classifier', 'with_validation', 'checked']
 
-# %% ../../nbs/3_models/02_classifier.ipynb #1011cbc1
+# %% ../../nbs/3_models/02_classifier.ipynb #6a9d0b5f
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self, TypeAlias, cast, get_type_hints
@@ -26,7 +27,7 @@ from ..data.split import random_share
 from .columns import Vocabulary
 from .state import Saved
 
-# %% ../../nbs/3_models/02_classifier.ipynb #d1845ebc
+# %% ../../nbs/3_models/02_classifier.ipynb #6802368d
 SCORING_BATCH = 32_768  # rows scored at once, which bounds the memory
 
 
@@ -118,6 +119,10 @@ class Classifier(Saved, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """(rows,) the likelier label. A detector does not use this, but a threshold that meets a budget."""
         is_fraud = self.fraud_probability(X) > 0.5
         return np.asarray(self.classes_[is_fraud.astype(int)])
+
+    def stopped_at(self) -> Mapping[str, float | None]:
+        """For a model that stops early, the settings that give a fit as long as this one's best."""
+        return {}
 
     def diagnostics(self) -> dict[str, pd.DataFrame]:
         """Small tables about the fit, which a study saves beside the scores."""

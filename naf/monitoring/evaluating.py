@@ -185,7 +185,7 @@ def _alarms_from_labels(card: Card, table: Table, alert: Array, ordinary_alert: 
             if kind in confirmed:
                 yield f"In {name}: {alarm}"
 
-# %% ../../nbs/monitoring/evaluating.ipynb #f2d50fdf
+# %% ../../nbs/monitoring/evaluating.ipynb #609b1a9f
 KNOWN_FROM_A_BIASED_DRAW = ["rows", "frauds", "precision"]
 
 
@@ -234,7 +234,7 @@ def _remark_on_group(group: Group, decisions: pd.DataFrame) -> str:
 
 def _remarks_on_audit(card: Card, attributes: pd.DataFrame) -> list[str]:
     present = {column_key(name) for name in attributes}
-    absent = [name for name in audited_columns(card.table) if column_key(name) not in present]
+    absent = [name for name in audited_columns(card.columns) if column_key(name) not in present]
     if not absent:
         return []
     return [f"Not audited, since the table lacks it: {listing(absent)}."]
@@ -243,7 +243,7 @@ def _remarks_on_audit(card: Card, attributes: pd.DataFrame) -> list[str]:
 def _why_drift_alone(card: Card, table: Table) -> str:
     if table.schema.label:
         return "No label is in yet, so this is drift alone."
-    return f"There is no column {card.table.label!r} with labels, so this is drift alone."
+    return f"There is no column {card.columns.label!r} with labels, so this is drift alone."
 
 # %% ../../nbs/monitoring/evaluating.ipynb #d9ae53b5
 def _assess(detector: Detector, later: LaterTable, given_group: Group | None, max_psi: float) -> Assessment:

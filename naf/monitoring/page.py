@@ -31,7 +31,7 @@ from ..reading.cells import Source
 from ..reading.schema import AnySchema
 from ..reading.table import Table
 
-# %% ../../nbs/monitoring/page.ipynb #83ff5bb4
+# %% ../../nbs/monitoring/page.ipynb #1fc7f838
 Section: TypeAlias = list[Part | Figure]
 
 
@@ -76,7 +76,7 @@ def _data(card: Card, later: Assessment | None) -> Section:
 
 
 def _columns(card: Card) -> Section:
-    schema = card.table
+    schema = card.columns
     lines = {
         "Label": schema.label,
         "Weight": schema.weight,
@@ -89,7 +89,7 @@ def _columns(card: Card) -> Section:
     }
     return [{title: line for title, line in lines.items() if line}]
 
-# %% ../../nbs/monitoring/page.ipynb #4fbb9823
+# %% ../../nbs/monitoring/page.ipynb #e69c5991
 FEW_CATEGORIES = 25  # a column with more may hold people's names
 COMMON_SHARE = 0.05  # of the rows, which no one person has
 CURVES_ON_THE_PAGE = 9  # three rows of three
@@ -109,7 +109,7 @@ def _safe_to_name(card: Card, column: str) -> list[str]:
 def _effects(detector: Detector) -> Section:
     effects = detector.effects()
     curves = effects.curves.copy()
-    for column in detector.card.table.categorical:
+    for column in detector.card.columns.categorical:
         is_category = (curves.feature == column) & curves.value.notna()
         is_safe = curves.value.isin(_safe_to_name(detector.card, column))
         curves.loc[is_category & ~is_safe, "value"] = "a rare value"
@@ -176,7 +176,7 @@ def _thresholds(evidence: Evidence, miss_cost: float, review_cost: float) -> Sec
     choices = Choices.priced(frame_of(evidence.choices), miss_cost, review_cost, remarks=[])
     return [*choices.parts(), choices.plot()]
 
-# %% ../../nbs/monitoring/page.ipynb #294a14bd
+# %% ../../nbs/monitoring/page.ipynb #aecd5661
 FEW_FRAUDS = 100  # with so many, the interval of a recall near a half is still about ten points each way
 
 
@@ -198,9 +198,9 @@ def _drift(later: Assessment | None) -> Section:
 def _limits(card: Card, evidence: Evidence | None) -> Iterator[str]:
     if evidence and evidence.frauds < FEW_FRAUDS:
         yield f"The figures rest on {evidence.frauds} frauds, so their intervals are wide."
-    if not card.table.time:
+    if not card.columns.time:
         yield "The table had no time, so rows were held out at random. Later applications may be harder."
-    if not card.table.weight:
+    if not card.columns.weight:
         yield "Every row counted once. If the table was a sample of legitimate applications, the scores are too high."
     if card.policy.fairness:
         yield f"The fairness method '{card.policy.fairness}' treats groups differently. Check that the law allows it."

@@ -8,7 +8,7 @@ __all__ = ['SMALLEST_SIZE', 'SMALLEST_PROBABILITY', 'TO_THE_END', 'CHECKED_APPLI
            'lightgbm_logits', 'nafnet_plus_logits', 'blend_logits', 'stack_logits', 'model_logits', 'graph_of',
            'made_up_inputs', 'largest_difference', 'to_onnx']
 
-# %% ../../nbs/saving/exporting.ipynb #b2d81bea
+# %% ../../nbs/saving/exporting.ipynb #75f1ab0c
 import unicodedata
 from collections.abc import Callable
 from copy import copy
@@ -47,7 +47,7 @@ from naf.saving.graph_inputs import (
 )
 from ..stack.adjusting import Adjustable
 from ..stack.blend import Blend
-from ..stack.members import Fold, RampNetwork
+from ..stack.members import Fold, PiecewiseLinearNetwork
 from ..stack.model import Stack
 from ..stack.plus import NAFNetPlus
 
@@ -108,7 +108,7 @@ def blend_logits(model: Blend, inputs: GraphInputs) -> str:
     of_plus = graph("Mul", nafnet_plus_logits(model.plus_, inputs), model.network_share)
     return graph("Add", of_plus, graph("Mul", boosters, share_of_each_booster))
 
-# %% ../../nbs/saving/exporting.ipynb #15394765
+# %% ../../nbs/saving/exporting.ipynb #7952d278
 SMALLEST_SIZE = np.float32(1e-30)  # as in `Contrasts`, so that two zeros differ by 0
 
 
@@ -123,9 +123,9 @@ def _contrasts(graph: Graph, numbers: str | None, pairs: Array) -> str | None:
     return graph.beside(difference, graph("Div", difference, graph("Max", size, SMALLEST_SIZE)))
 
 
-def _network_member_logits(graph: Graph, network: RampNetwork, cells: GraphCells) -> str:
+def _network_member_logits(graph: Graph, network: PiecewiseLinearNetwork, cells: GraphCells) -> str:
     """A number has an input for each bin, which rises from -0.5 to 0.5 across it and is 0 for a blank."""
-    encoding = network.ramps
+    encoding = network.encoding
     of_bins = None
     values = graph.chosen_columns(cells.numbers, encoding.column)
     if values:
@@ -260,7 +260,7 @@ def graph_of(detector: Detector) -> bytes:
     model.doc_string = detector.summary()
     return bytes(model.SerializeToString())
 
-# %% ../../nbs/saving/exporting.ipynb #55132b65
+# %% ../../nbs/saving/exporting.ipynb #2bce3cc3
 CHECKED_APPLICATIONS = 2_000
 # How often a made-up cell is odd: enough for each oddity to occur many times, while most cells stay usual.
 UNTIDY_SHARE = 0.3  # of the texts
@@ -303,7 +303,7 @@ def _made_up_text(name: str, usual: pd.Series, card: Card, random: np.random.Gen
 def _varied_numbers(name: str, usual: pd.Series, card: Card, random: np.random.Generator) -> Array:
     """The `usual` numbers, some of them moved. A group's column that has none gets numbers around its boundary."""
     count = len(usual)
-    group = card.table.group
+    group = card.columns.group
     numbers = usual.to_numpy(float)
     if group and name == group.column and name not in card.grids:
         numbers = (group.at_least or 0) + random.integers(-2, 3, count)
@@ -319,14 +319,14 @@ def _made_up_column(name: str, kind: InputKind, usual: pd.Series, card: Card, ra
     if kind == "text":
         return _made_up_text(name, usual, card, random)
     numbers = _varied_numbers(name, usual, card, random)
-    if kind == "day" and name == card.table.time:
+    if kind == "day" and name == card.columns.time:
         return np.full(count, APPLICATION_DAY)
     is_odd = random.random(count) < ODD_NUMBER_SHARE
     if kind == "day":
         return np.where(is_odd, np.nan, APPLICATION_DAY - numbers.round())
-    odd_numbers = [np.nan, -1, 0, *code_numbers(card.table.codes(name), card.decimal)]
+    odd_numbers = [np.nan, -1, 0, *code_numbers(card.columns.codes(name), card.decimal)]
     numbers = np.where(is_odd, random.choice(odd_numbers, count), numbers)
-    if card.table.units.get(name) == "%":
+    if card.columns.units.get(name) == "%":
         return numbers.clip(-1, 1)
     return numbers
 

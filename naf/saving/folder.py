@@ -24,7 +24,7 @@ from ..detector.scoring import Detector, require_detector
 from ..models.state import from_plain, to_plain
 from .migrations import read_format_1, upgraded_card, upgraded_object
 
-# %% ../../nbs/saving/folder.ipynb #790ce019
+# %% ../../nbs/saving/folder.ipynb #a1158d3d
 FORMAT = 3
 
 
@@ -39,7 +39,7 @@ def _checksum(folder: Path, record: dict[str, Any]) -> str:
 def _probe(detector: Detector) -> list[float]:
     """Raw probabilities of rows made from each column's typical values."""
     card = detector.card
-    types = {name: "str" if name in card.table.categorical else float for name in card.typical}
+    types = {name: "str" if name in card.columns.categorical else float for name in card.typical}
     rows = pd.DataFrame(card.typical).astype(types)
     return [float(probability) for probability in detector.model.fraud_probability(rows)]
 

@@ -4,12 +4,12 @@
 
 # %% auto #0
 __all__ = ['LAST_FOLDED', 'NO_CHARACTERS', 'SPACE', 'MOST_ACCENTS', 'DATABASE_DECIMALS', 'MISSED', 'REFUSED', 'InputKind',
-           'INPUT_DESCRIPTIONS', 'DOUBLE_KINDS', 'PYTHONS_BLANKS', 'NO_ANSWER', 'SAME_LENGTH', 'LARGEST_NUMBER',
-           'LAST_DAY', 'WIDEST_FRACTIONS', 'NO_GROUP', 'fold_character', 'has_compatibility_character', 'Patterns',
-           'matched', 'input_kinds', 'input_name', 'spellings', 'Lookup', 'mistakable_blanks', 'ambiguous_keys',
-           'category_lookup', 'yes_or_no_lookup', 'text_block', 'number_block', 'GraphInputs']
+           'INPUT_DESCRIPTIONS', 'DOUBLE_KINDS', 'PYTHONS_BLANKS', 'NO_ANSWER', 'SAME_LENGTH', 'LAST_DAY',
+           'WIDEST_FRACTIONS', 'NO_GROUP', 'fold_character', 'has_compatibility_character', 'Patterns', 'matched',
+           'input_kinds', 'input_name', 'spellings', 'Lookup', 'mistakable_blanks', 'ambiguous_keys', 'category_lookup',
+           'yes_or_no_lookup', 'text_block', 'number_block', 'GraphInputs']
 
-# %% ../../nbs/saving/graph_inputs.ipynb #78ca81bd
+# %% ../../nbs/saving/graph_inputs.ipynb #65d75454
 import math
 import re
 import unicodedata
@@ -31,6 +31,7 @@ from ..reading.dates import to_dates
 from naf.reading.values import (
     BLANK,
     BLANKS,
+    LARGEST_NUMBER,
     TRUTHS,
     category_key,
     category_keys,
@@ -203,7 +204,7 @@ def matched(graph: Graph, text: str, meanings: Mapping[str, int]) -> str:
     place = graph.row_sums(graph("Mul", hits, [*line_starts, *range(1, side + 1)]))  # from 1, and 0 for no match
     return graph("Gather", [MISSED, *meanings.values()], place)
 
-# %% ../../nbs/saving/graph_inputs.ipynb #0088ce30
+# %% ../../nbs/saving/graph_inputs.ipynb #8ed2380b
 InputKind: TypeAlias = Literal["number", "day", "yes or no", "text"]
 INPUT_DESCRIPTIONS: dict[InputKind, str] = {
     "number": "a number, or NaN",
@@ -216,7 +217,7 @@ DOUBLE_KINDS = ("number", "day")  # the others come as text
 
 def input_kinds(card: Card) -> dict[str, InputKind]:
     """Each column that the graph needs, and what it holds."""
-    schema = card.table
+    schema = card.columns
     kinds: dict[str, InputKind] = {}
     for name in schema.numeric:
         kinds[name] = "yes or no" if name in card.worded else "number"
@@ -238,7 +239,7 @@ def input_name(column: str) -> str:
 def spellings(name: str, values: Iterable[object], card: Card) -> pd.Series:
     """`values`, the blanks and the column's missing codes, as people and programs write them."""
     texts = [*map(str, values), *BLANKS, "NaN", "-1"]
-    texts += [str(code) for code in card.table.codes(name) if code != "negative"]
+    texts += [str(code) for code in card.columns.codes(name) if code != "negative"]
     texts += card.spellings.get(name, [])
     if name in card.worded:
         texts += TRUTHS
@@ -247,7 +248,7 @@ def spellings(name: str, values: Iterable[object], card: Card) -> pd.Series:
     forms = {form for text in texts for form in (text, text.lower(), text.upper(), text.title(), text.capitalize())}
     return pd.Series(sorted(forms), name=name)
 
-# %% ../../nbs/saving/graph_inputs.ipynb #45477809
+# %% ../../nbs/saving/graph_inputs.ipynb #c9de8b09
 PYTHONS_BLANKS = ("None", "nan", "<NA>", "NaT")  # as a runtime gets them
 
 
@@ -263,8 +264,8 @@ class Lookup(NamedTuple):
 
 def mistakable_blanks(name: str, card: Card) -> list[str]:
     """Those of Python's blanks whose text is a real answer in this column, which training spelt otherwise."""
-    group = card.table.group
-    real_answers = list(card.table.not_missing.get(name, []))
+    group = card.columns.group
+    real_answers = list(card.columns.not_missing.get(name, []))
     if group and group.column == name and card.policy.fairness == "thresholds":
         real_answers += group.values or []
     real_keys = set(map(category_key, real_answers))
@@ -288,7 +289,7 @@ def category_lookup(written: pd.Series, meanings: Iterable[int], unknown: int, c
     by_key = {folded_key(text): meaning for text, meaning in exact.items() if meaning != unknown}
     by_key |= dict.fromkeys(ambiguous, REFUSED)
     by_pattern = {}
-    if card.table.missing.get(name) == "negative":
+    if card.columns.missing.get(name) == "negative":
         by_key = {key: meaning for key, meaning in by_key.items() if not key.startswith("-")}
         by_pattern[patterns.word("-") + "(?s:.*)"] = exact[BLANK]
     by_pattern |= {patterns.category(key): meaning for key, meaning in by_key.items()}
@@ -299,14 +300,14 @@ def category_lookup(written: pd.Series, meanings: Iterable[int], unknown: int, c
         rule = f"{name} must be spelt as in training, and {rule}"
     return Lookup(name, exact, by_pattern, unknown, rule)
 
-# %% ../../nbs/saving/graph_inputs.ipynb #e6c5c097
+# %% ../../nbs/saving/graph_inputs.ipynb #a571bc4f
 NO_ANSWER = 2  # beside 0 for no and 1 for yes
 
 
 def _answer(text: str, name: str, card: Card) -> int:
     """What the table reader makes of `text` in this column."""
     try:
-        (number,) = to_numbers(pd.Series([text], name=name), card.table)
+        (number,) = to_numbers(pd.Series([text], name=name), card.columns)
     except NafError:
         return REFUSED
     if np.isnan(number):
@@ -320,7 +321,7 @@ def yes_or_no_lookup(name: str, card: Card) -> Lookup:
     exact = {text: _answer(text, name, card) for text in written}
     patterns = Patterns(written)
     by_pattern = {}
-    negative_is_blank = "negative" in card.table.codes(name)
+    negative_is_blank = "negative" in card.columns.codes(name)
     if negative_is_blank:
         by_pattern[patterns.word("-") + r"(?:0*[1-9]\d*(?:\.\d*)?|0*\.0*[1-9]\d*)"] = NO_ANSWER
     for text, answer in exact.items():
@@ -374,12 +375,12 @@ def text_block(graph: Graph, lookups: list[Lookup]) -> str:
 
     return graph.if_any(graph("Less", block, 0), second_passes, block, WHOLE)
 
-# %% ../../nbs/saving/graph_inputs.ipynb #1e12418d
+# %% ../../nbs/saving/graph_inputs.ipynb #99463d33
 def _number_codes(name: str, card: Card) -> list[float]:
     """The missing codes of a column of numbers. A percentage comes as a fraction, and so may its code."""
-    codes = card.table.codes(name)
+    codes = card.columns.codes(name)
     numbers = code_numbers(codes, card.decimal)
-    if card.table.units.get(name) != "%":
+    if card.columns.units.get(name) != "%":
         return numbers
     in_percent = [code for code in codes if "%" in str(code) or (isinstance(code, float) and abs(code) > 100)]
     return numbers + [code / 100 for code in code_numbers(in_percent, card.decimal)]
@@ -387,9 +388,9 @@ def _number_codes(name: str, card: Card) -> list[float]:
 
 def _day_codes(name: str, card: Card) -> list[float]:
     """The missing codes of a column of dates, in days since 1970."""
-    day_first = card.table.day_first.get(name, card.day_first)
+    day_first = card.columns.day_first.get(name, card.day_first)
     days = []
-    for code, date_format in product(card.table.codes(name), {card.table.date_format, None}):
+    for code, date_format in product(card.columns.codes(name), {card.columns.date_format, None}):
         cell = pd.Series([str(code).removesuffix(".0")], name=name)
         with suppress(NafError):  # a code that is no date has no day's number either
             day = to_dates(cell, date_format, day_first)[0]
@@ -405,7 +406,6 @@ def _missing_codes(name: str, kind: InputKind, card: Card) -> list[float]:
     return _number_codes(name, card)
 
 
-LARGEST_NUMBER = 1e30  # as in the table reader
 LAST_DAY = 2_932_896.0  # 31 December 9999
 WIDEST_FRACTIONS = 3  # a card's limits are at most three times the largest size in training
 
@@ -414,16 +414,16 @@ def _largest(name: str, kind: InputKind, card: Card) -> tuple[float, str]:
     """The largest size that a column may hold, and that rule in words."""
     if kind == "day":
         return LAST_DAY, f"{name} must be in days since 1970-01-01"
-    if card.table.units.get(name) != "%":
+    if card.columns.units.get(name) != "%":
         return LARGEST_NUMBER, f"{name} must be finite, and at most {LARGEST_NUMBER:g} in size"
     limits = card.expected[name].limits if name in card.expected else None
     widest = max(map(abs, limits or [0.0]))
     largest = widest if widest > WIDEST_FRACTIONS else 1.0
     return largest, f"{name} must be a fraction, at most {largest:.3g} in size"
 
-# %% ../../nbs/saving/graph_inputs.ipynb #21625289
+# %% ../../nbs/saving/graph_inputs.ipynb #7c696525
 def _without_codes(graph: Graph, block: str, kinds: Mapping[str, InputKind], card: Card) -> str:
-    negative = [kind == "number" and "negative" in card.table.codes(name) for name, kind in kinds.items()]
+    negative = [kind == "number" and "negative" in card.columns.codes(name) for name, kind in kinds.items()]
     if any(negative):
         block = graph("Where", graph("Less", block, np.where(negative, 0, -np.inf)), np.nan, block)
     codes_by_column = [_missing_codes(name, kind, card) for name, kind in kinds.items()]
@@ -450,29 +450,29 @@ def number_block(graph: Graph, block: str, kinds: Mapping[str, InputKind], card:
     block = graph.if_any(too_large, name_the_column, values, DOUBLE)
     if not any(is_day):
         return block
-    applied = graph.columns(block, [list(kinds).index(str(card.table.time))])
-    applied = graph.refusing(applied, graph("IsNaN", applied), f"{card.table.time} must not be blank")
+    applied = graph.columns(block, [list(kinds).index(str(card.columns.time))])
+    applied = graph.refusing(applied, graph("IsNaN", applied), f"{card.columns.time} must not be blank")
     return graph("Where", is_day, graph("Sub", applied, block), block)
 
-# %% ../../nbs/saving/graph_inputs.ipynb #1b4d0bf6
+# %% ../../nbs/saving/graph_inputs.ipynb #4621a9f6
 NO_GROUP = 2
 
 
 def _group_spellings(card: Card) -> tuple[pd.Series, list[int]]:
     """Spellings of the values in the group's column, and the place of each."""
-    group = card.table.group
+    group = card.columns.group
     assert group and group.values
     written = spellings(group.column, [*card.categories[group.column], *group.values], card)
-    values = group_values(written.to_frame(), card.table, card.categories)
-    groups = group_of(values, card.table, card.categories)
+    values = group_values(written.to_frame(), card.columns, card.categories)
+    groups = group_of(values, card.columns, card.categories)
     return written, np.where(groups < 0, NO_GROUP, groups).tolist()
 
 
 def _place_by_number(graph: Graph, value: str, card: Card) -> str:
     """(rows,) from the (rows,) numbers of the group's column."""
-    assert card.table.group
-    if card.table.group.values is None:
-        inside = graph.as_whole(graph("GreaterOrEqual", value, card.table.group.at_least))
+    assert card.columns.group
+    if card.columns.group.values is None:
+        inside = graph.as_whole(graph("GreaterOrEqual", value, card.columns.group.at_least))
         return graph("Where", graph("IsNaN", value), NO_GROUP, inside)
     written, places = _group_spellings(card)
     numbers = written[pd.to_numeric(written, errors="coerce").notna()].map(float)
@@ -481,7 +481,7 @@ def _place_by_number(graph: Graph, value: str, card: Card) -> str:
     table = {"keys_tensor": keys, "values_int64s": by_number.tolist(), "default_int64": NO_GROUP}
     return graph("LabelEncoder", value, domain="ai.onnx.ml", **table)
 
-# %% ../../nbs/saving/graph_inputs.ipynb #7b9316c0
+# %% ../../nbs/saving/graph_inputs.ipynb #a2d342f5
 class GraphInputs:
     """A detector's features in `graph`: `numbers` and category `ids`, each (rows, columns) or None."""
 
@@ -489,8 +489,8 @@ class GraphInputs:
         self.graph = graph
         self.card = card
         self.kinds = input_kinds(card)
-        self.numeric = [*card.table.numeric, *card.table.dates]
-        self.categorical = card.table.categorical
+        self.numeric = [*card.columns.numeric, *card.columns.dates]
+        self.categorical = card.columns.categorical
         self.id_of: dict[tuple[str, str | None], int] = {}  # by column and key; None is the unknown value
         for name in self.categorical:
             for key in (*map(category_key, card.categories[name]), BLANK, None):
@@ -501,7 +501,7 @@ class GraphInputs:
         doubles = [name for name, kind in self.kinds.items() if kind in DOUBLE_KINDS]
         worded = [name for name, kind in self.kinds.items() if kind == "yes or no"]
         self._measured = [*doubles, *worded]
-        self._group = card.table.group if card.policy.fairness == "thresholds" else None
+        self._group = card.columns.group if card.policy.fairness == "thresholds" else None
 
         # The columns of `_all_columns`: those that are measured, then the categories, then the group's if it is text.
         lookups = [yes_or_no_lookup(name, card) for name in worded]
@@ -529,7 +529,7 @@ class GraphInputs:
         known = self.card.categories[name]
         unknown = self.id_of[name, None]
         written = spellings(name, known, self.card)
-        categories = pd.Series(to_categories(written, self.card.table, known))
+        categories = pd.Series(to_categories(written, self.card.columns, known))
         ids = [self.id_of.get((name, key), unknown) for key in category_keys(categories).fillna(BLANK)]
         return category_lookup(written, ids, unknown, self.card)
 

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['NETWORK_BATCH', 'TREE_SETTINGS', 'TREE_PATIENCE', 'MEMBERS', 'MOST_COLUMNS', 'PiecewiseLinearEncoding', 'Part',
-           'RampNetwork', 'TreeData', 'boosted', 'Encoded', 'Recipe', 'Fold']
+           'PiecewiseLinearNetwork', 'TreeData', 'boosted', 'Encoded', 'Recipe', 'Fold']
 
 # %% ../../nbs/6_stack/06_members.ipynb #1106691b
 from collections.abc import Callable, Collection
@@ -72,7 +72,7 @@ def _one_hot_columns(numeric_count: int, sizes: list[int]) -> Array:
     """The column behind each one-hot input, where the categorical columns follow `numeric_count` numeric ones."""
     return numeric_count + np.repeat(np.arange(len(sizes)), np.array(sizes, int))
 
-# %% ../../nbs/6_stack/06_members.ipynb #c78882fd
+# %% ../../nbs/6_stack/06_members.ipynb #5b4d03ca
 NETWORK_BATCH = 512  # rows scored at once, so that their many inputs are never all in memory
 
 
@@ -83,13 +83,13 @@ class Part(NamedTuple):
     cells: Cells
 
 
-class RampNetwork(Saved, kind="RampNetwork"):
+class PiecewiseLinearNetwork(Saved, kind="RampNetwork"):
     """NAFNet's backbone on a piecewise-linear encoding, trained on `training` and stopped early on `held`.
 
     `sizes` counts each categorical column's codes, and `view_of` gives each column's view.
     """
 
-    saved_state: ClassVar[dict[str, str]] = {"ramps": "ramps", "view_of": "view_of", "weights": "weights"}
+    saved_state: ClassVar[dict[str, str]] = {"ramps": "encoding", "view_of": "view_of", "weights": "weights"}
 
     def __init__(
         self, training: Part, held: Part, sizes: list[int], view_of: Array, epochs: int, seed: int, device: str
@@ -100,10 +100,10 @@ class RampNetwork(Saved, kind="RampNetwork"):
         from naf.nafnet.backbone import Backbone
         from naf.stack.residual import StandaloneNetwork
 
-        self.ramps = PiecewiseLinearEncoding(training.cells.numbers, sizes)
-        self.view_of = view_of[self.ramps.column_of]
-        inputs = torch.from_numpy(self.ramps(training.cells))
-        held_inputs = torch.from_numpy(self.ramps(held.cells))
+        self.encoding = PiecewiseLinearEncoding(training.cells.numbers, sizes)
+        self.view_of = view_of[self.encoding.column_of]
+        inputs = torch.from_numpy(self.encoding(training.cells))
+        held_inputs = torch.from_numpy(self.encoding(held.cells))
         schedule = Schedule(
             epochs=epochs,
             patience=3,
@@ -129,7 +129,7 @@ class RampNetwork(Saved, kind="RampNetwork"):
         """(rows,) log-odds."""
         logits = []
         for batch in gen_batches(len(cells.codes), NETWORK_BATCH):
-            inputs = self.ramps(Cells(cells.numbers[batch], cells.codes[batch]))
+            inputs = self.encoding(Cells(cells.numbers[batch], cells.codes[batch]))
             logits.append(self.forward(inputs))
         return np.concatenate(logits)
 

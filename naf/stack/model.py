@@ -8,7 +8,7 @@ __all__ = ['WEIGHT_PENALTY', 'MOST_MIXED_ROWS', 'MIXED_PER_LEGITIMATE', 'SHARE_S
            'FEWEST_FOR_NETWORK', 'FEWEST_FOR_ONE_FIT', 'TOTAL_LEARNING_RATE', 'SLOWEST_RATE', 'FASTEST_RATE',
            'SLOWEST_RATE_IF_LARGE', 'stacking_weights', 'mixed_rows', 'as_averaged', 'is_large', 'suits_folds', 'Stack']
 
-# %% ../../nbs/6_stack/07_stack.ipynb #aa99b161
+# %% ../../nbs/6_stack/07_stack.ipynb #2f325028
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -30,7 +30,7 @@ from ..nafnet.features import assign_views
 from .additive import draw_for_fitting
 from .adjusting import Adjustable
 from .features import Contrasts, RareCategories
-from .members import MEMBERS, Encoded, Fold, Part, RampNetwork, Recipe
+from .members import MEMBERS, Encoded, Fold, Part, PiecewiseLinearNetwork, Recipe
 
 # %% ../../nbs/6_stack/07_stack.ipynb #39d479e6
 WEIGHT_PENALTY = 20.0  # lambda: a few frauds leave the weights near a plain average, and many outweigh it
@@ -132,7 +132,7 @@ class _HeldOut:
         least = LEAST_WEIGHT * weights.sum()
         return [member for member, weight in zip(members, weights) if weight >= least]
 
-# %% ../../nbs/6_stack/07_stack.ipynb #c22934a6
+# %% ../../nbs/6_stack/07_stack.ipynb #f9b4c0e6
 FIT_LEGITIMATE, STOPPING_LEGITIMATE = 40_000, 10_000  # rows that a fit learns from and stops on, to bound its time
 LEGITIMATE_PER_FRAUD = 8  # raises both limits where frauds are many
 FEWEST_FOR_NETWORK = 50  # rows of each label; a network learns little from fewer
@@ -264,7 +264,7 @@ class Stack(Adjustable):
         features = part.rows.features[self._names_at(kept)]
         view_of = assign_views(features, Columns(features), self.views)
         views = np.array([view_of.get(name, 0) for name in self._curve_sources(kept)])
-        return RampNetwork(part, held, sizes, views, self.epochs, seed, self.device)
+        return PiecewiseLinearNetwork(part, held, sizes, views, self.epochs, seed, self.device)
 
     def _names_at(self, positions: Array) -> list[str]:
         names = self.columns_.names

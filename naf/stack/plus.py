@@ -70,7 +70,7 @@ class NetworkInputs(Saved):
         ranked[is_blank.T] = 0
         return np.hstack([effects, ranked.T, is_blank[:, self.flagged], self.columns.one_hot(cells.codes)])
 
-# %% ../../nbs/6_stack/04_nafnet_plus.ipynb #0130e351
+# %% ../../nbs/6_stack/04_nafnet_plus.ipynb #e62b29c4
 # To bound the time of a fit, the network sees so many legitimate rows, or so many for each fraud if that is more.
 TRAINING_LEGITIMATE, TRAINING_PER_FRAUD = 100_000, 20
 VALIDATION_LEGITIMATE, VALIDATION_PER_FRAUD = 10_000, 4
@@ -82,8 +82,9 @@ class NAFNetPlus(Adjustable, NetworkClassifier, Architecture):
     """An additive path, and a residual network that is kept only if it helps.
 
     `evidence` is the gain in validation AUC, in standard errors, that keeps the network. `views` names the columns of
-    each of NAFNet's views, `products` gives the path its products of curves, and `hiding` is the rate of feature
-    dropout. The other settings are those of its base classes, with the defaults of a smaller network.
+    each of NAFNet's views, `products` gives the path its products of curves, and `feature_dropout` is the share of
+    features that are masked in training. The other settings are those of its base classes, with the defaults of a
+    smaller network.
     """
 
     saved_state: ClassVar[dict[str, str]] = {
@@ -91,12 +92,13 @@ class NAFNetPlus(Adjustable, NetworkClassifier, Architecture):
         "view_of_": "view_of_",
         "path_": "path_",
         "network_kept_": "network_kept_",
+        "hiding": "feature_dropout",
     }
 
     evidence: Annotated[float, Field(ge=-np.inf)] = 2.0
     views: dict[str, list[str]] | None = None
     products: bool = True
-    hiding: ShareDropped = 0.1
+    feature_dropout: ShareDropped = 0.1
     members: Count = 2
     hidden: Annotated[int, Field(ge=2)] = 32
     width: Count = 8
@@ -137,7 +139,7 @@ class NAFNetPlus(Adjustable, NetworkClassifier, Architecture):
 
         feature_of = self.inputs_.feature_of
         backbone = Backbone(self.view_of_[feature_of].tolist(), self)
-        return ResidualNetwork(backbone, feature_of, feature_dropout=self.hiding)
+        return ResidualNetwork(backbone, feature_of, feature_dropout=self.feature_dropout)
 
     def _effects_and_offset(self, cells: Cells) -> tuple[Array, Array]:
         """The curves' (rows, columns) effects, and the (rows,) log-odds of everything but the network."""

@@ -48,7 +48,7 @@ def pick(estimates: Estimates, *names: str) -> Estimates:
     """The estimates with these names."""
     return {name: estimates[name] for name in names}
 
-# %% ../../nbs/study/results.ipynb #9ca358a3
+# %% ../../nbs/study/results.ipynb #75942f1c
 class Meter:
     """Measures outcomes on a study's test rows. All experiments share one, and so share its redraws."""
 
@@ -65,7 +65,7 @@ class Meter:
         return Bootstrap(rows, self.settings.work.replicates)
 
     def rule(self, outcome: Outcome, policy: Policy | None = None) -> AlertRule:
-        """The rule that a detector would use under `policy`, which by default is the study's FPR budget."""
+        """The rule that the validation rows give under `policy`, which by default is the study's FPR budget."""
         if policy is None:
             policy = Policy(fpr=self.settings.fpr)
         return policy.rule(self.validation, outcome.scores["validation"])

@@ -6,7 +6,7 @@
 __all__ = ['TRIALS', 'FINALISTS', 'FINAL_SEEDS', 'TUNING_SHARE', 'fit_and_validate', 'candidates', 'validation_aucs', 'search',
            'tuning_split', 'Tuned']
 
-# %% ../../nbs/study/search.ipynb #04b0a5af
+# %% ../../nbs/study/search.ipynb #e217c9d5
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from ..catalog import MODELS, installed_models, make_model, with_settings
-from ..common.files import atomic_folder, own_files
+from ..common.files import atomic_folder, check_replaceable
 from ..common.text import write_csv
 from ..data.rows import Array, Rows
 from ..data.split import is_timed, kept_apart, random_share, require_both_classes, split_rows
@@ -71,7 +71,7 @@ def validation_aucs(table: Table, store: Path, settings: Settings, tried: pd.Dat
         aucs.append(roc_auc_score(validation.label, scores, sample_weight=validation.weight))
     return np.reshape(aucs, (len(tried), len(seeds)))
 
-# %% ../../nbs/study/search.ipynb #b953526d
+# %% ../../nbs/study/search.ipynb #aaf4bd36
 def search(
     table: Table,
     out: Path,
@@ -84,7 +84,7 @@ def search(
 
     Writes every trial to `trials.csv` in `out`, and the best settings to `params.yaml`.
     """
-    own_files(out, "search")
+    check_replaceable(out, "search")
     settings = settings or Settings()
     planned = []
     for name in names or installed_models():
@@ -104,7 +104,7 @@ def search(
         (draft / "params.yaml").write_text(yaml.safe_dump({"models": dict(zip(best.model, best.settings))}))
     return best
 
-# %% ../../nbs/study/search.ipynb #3b32140c
+# %% ../../nbs/study/search.ipynb #f1c1b746
 TUNING_SHARE = 0.2  # of the training rows; the usual size of a holdout
 
 
@@ -142,8 +142,7 @@ class Tuned(Classifier):
             trials.append(trial)
             self.aucs_.append(roc_auc_score(held_out.label, scores, sample_weight=held_out.weight))
         best = trials[int(np.argmax(self.aucs_))]
-        length = best.stopped_at() if hasattr(best, "stopped_at") else {}
-        self.model_: Classifier = clone(best).set_params(**length, **self.final).fit_rows(training, training)
+        self.model_: Classifier = clone(best).set_params(**best.stopped_at(), **self.final).fit_rows(training, training)
 
     def _probability(self, features: pd.DataFrame) -> Array:
         return self.model_.fraud_probability(features)

@@ -5,7 +5,7 @@ stages:
     wdir: ../..
     cmd: .venv/bin/python nbs/stages/run.py nbs/stages/fetch_tables.ipynb work/tables/fetch.ipynb
     always_changed: true # to notice a file that was put in data/
-    deps: [naf/data]
+    deps: [naf/data, naf/reading]
     outs: [work/tables/data]
 
   compare:
@@ -20,15 +20,14 @@ stages:
       - paper/tables
       - naf/common
       - naf/data
+      - naf/reading
       - naf/evaluation
       - naf/models
-      - naf/baselines
       - naf/nafnet
       - naf/cascade
-      - naf/plus
       - naf/stack
+      - naf/catalog.py
       - naf/study
-      - naf/report
-      - naf/tables
+      - naf/experiments/tables.py
     outs:
       - reports/tables: {cache: false, persist: true}
