@@ -8,7 +8,7 @@ __all__ = ['app', 'File', 'SavedModel', 'MODEL_HELP', 'Folder', 'TableOut', 'Lab
            'MissCost', 'ReviewCost', 'STORE', 'ALARM_EXIT_CODE', 'simulate', 'fetch', 'study', 'search', 'benchmark',
            'train', 'score', 'compare', 'evaluate', 'threshold', 'update', 'report', 'export', 'main']
 
-# %% ../nbs/cli.ipynb #14e2507d
+# %% ../nbs/cli.ipynb #3a135d18
 import io
 import json
 import sys
@@ -21,7 +21,8 @@ import typer
 from typer import Argument, Option
 
 import naf
-from .common.errors import MISS_COST, REVIEW_COST, NafError, suggestion
+from .common.defaults import DEFAULT_FPR, DEFAULT_MODEL, MAX_PSI, MISS_COST, REVIEW_COST
+from .common.errors import NafError, suggestion
 from .common.files import atomic_file, check_replaceable, tidy_on_signals
 from .study.settings import DEMO_ROWS, load_settings
 
@@ -198,12 +199,12 @@ def benchmark(
 
     print(timing.benchmark(rows, out))
 
-# %% ../nbs/cli.ipynb #b2f6de57
+# %% ../nbs/cli.ipynb #3fa5f2b9
 @app.command()
 def train(
     file: File,
     out: Folder,
-    model: Annotated[str, Option(help=MODEL_HELP)] = "stack",
+    model: Annotated[str, Option(help=MODEL_HELP)] = DEFAULT_MODEL,
     seed: Seed = 0,
     fpr: Fpr = None,
     capacity: Capacity = None,
@@ -278,12 +279,12 @@ def score(
         print(notice)
     print(f"Wrote {totals['rows']:,} scores and {totals['alerts']:,} alerts to {out}{marked}")
 
-# %% ../nbs/cli.ipynb #6e08bd9e
+# %% ../nbs/cli.ipynb #05b08754
 @app.command()
 def compare(
     file: File,
     model: Annotated[list[str] | None, Option(help=f"{MODEL_HELP} May be repeated. Default: five usual ones.")] = None,
-    fpr: Annotated[float, Option(help="The FPR at which recall is measured.")] = 0.05,
+    fpr: Annotated[float, Option(help="The FPR at which recall is measured.")] = DEFAULT_FPR,
     seed: Seed = 0,
     label: Label = None,
     time: Time = None,
@@ -303,14 +304,14 @@ def compare(
 
     print(comparing.compare(table, model or comparing.USUAL, fpr=fpr, seed=seed, device=device))
 
-# %% ../nbs/cli.ipynb #a463e21e
+# %% ../nbs/cli.ipynb #116a0055
 @app.command()
 def evaluate(
     model: SavedModel,
     file: File,
     out: Annotated[Path | None, Option(help="A .json file for all the figures.")] = None,
     check: Annotated[bool, Option("--check", help="End with the exit code 3 if there is an alarm.")] = False,
-    max_psi: Annotated[float, Option(help="The drift, as a PSI, above which there is an alarm.")] = 0.25,
+    max_psi: Annotated[float, Option(help="The drift, as a PSI, above which there is an alarm.")] = MAX_PSI,
     audit: Audit = None,
     label: Label = None,
     time: Time = None,

@@ -71,8 +71,8 @@ def test_compare_takes_names_and_import_paths(naf):
 
 
 def test_training_is_quiet_in_a_log():
-    code = "from naf.common import progress as own; real = own.progress\n"
-    code += "own.progress = lambda *given, **options: real(*given, **options, delay=0)\n"
+    code = "from naf.common import display; real = display.progress\n"
+    code += "display.progress = lambda *given, **options: real(*given, **options, delay=0)\n"
     code += "import naf; naf.train('loans.csv', trees=5, epochs=1)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
     assert done.stdout == done.stderr == b""
@@ -188,8 +188,9 @@ def test_the_benchmark_measures_every_target(naf, monkeypatch):
     monkeypatch.setattr(benchmark, "make_model", small)
     monkeypatch.setattr(benchmark, "train", partial(benchmark.train, epochs=2))
     monkeypatch.setattr(benchmark, "one_row_ms", partial(benchmark.one_row_ms, rounds=1))
-    monkeypatch.setattr(benchmark, "_seconds", lambda action, repeats=1, own=benchmark._seconds: 10 + own(action))
-    monkeypatch.setattr(benchmark, "file_to_model", lambda table, own=benchmark.file_to_model: own(table[::10]))
+    monkeypatch.setattr(benchmark, "REPEATS", 1)
+    monkeypatch.setattr(benchmark, "LONG_SECONDS", 0)
+    monkeypatch.setattr(benchmark, "file_to_model", lambda table, real=benchmark.file_to_model: real(table[::10]))
     monkeypatch.setattr(benchmark, "file_to_alerts", partial(benchmark.file_to_alerts, turns=1))
     naf("benchmark", "--rows", "50000", "--out", "speed")
     times, ratios = pd.read_csv("speed/times.csv", index_col="model"), pd.read_csv("speed/ratios.csv")

@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from naf.common.errors import NafError
-from naf.common.files import read_whole, recover
+from naf.common.files import read_whole
 from naf.detector.training import train
 from naf.reading.table import read_table
 from naf.saving.folder import load, save
@@ -147,9 +147,10 @@ def test_writers_and_readers_at_once_see_one_whole_folder(desk):
         return {(folder / name).read_text() for name in ("first", "second")}
 
     writers = [subprocess.Popen([sys.executable, "-c", WRITE_OFTEN, name], env=environment) for name in "abc"]
+    was_written = False
     while any(writer.poll() is None for writer in writers):
-        recover(folder)
-        if folder.exists():
+        was_written = was_written or folder.exists()
+        if was_written:
             assert len(read_whole(folder, texts)) == 1
     assert [writer.returncode for writer in writers] == [0, 0, 0]
     assert len(texts()) == len(list(folder.glob("only-*"))) == 1 and not list(desk.glob(".naf-*"))

@@ -33,7 +33,7 @@ def copy(tmp_path):
 
 def stages_run(copy, *command):
     """The stages that a command runs, and its output. The environment is not activated."""
-    path = os.pathsep.join(own for own in os.get_exec_path() if Path(own) != Path(sys.executable).parent)
+    path = os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder) != Path(sys.executable).parent)
     output = run(*command, cwd=copy, env=os.environ | {"PYTHONPATH": str(copy), "PATH": path})
     return re.findall(r"Running stage '(?:.*:)?(\w+)'", output), output
 
@@ -81,7 +81,9 @@ def test_naf_study_gives_the_pipelines_metrics(naf, tmp_path):
     assert metrics_in(tmp_path / "report") == metrics_in(ROOT / "reports/demo")
 
     readme = (tmp_path / "report/README.md").read_text()
-    captions = [own for own in re.findall(r"^\*\*(?:Table|Figure) .*", readme, re.MULTILINE) if "overview" not in own]
+    captions = [
+        line for line in re.findall(r"^\*\*(?:Table|Figure) .*", readme, re.MULTILINE) if "overview" not in line
+    ]
     assert len(captions) > 25 and all("simulated data" in caption for caption in captions)
     assert not re.search(r"\| (supported|contradicted)", readme) and "## Discussion" not in readme
 

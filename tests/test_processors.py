@@ -31,8 +31,8 @@ print(json.dumps(scores))
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the switches are those of x86")
 def test_the_demos_scores_do_not_depend_on_the_processor():
     here, there = (
-        json.loads(run(sys.executable, "-c", SCORES, env=os.environ | own).splitlines()[-1])
-        for own in ({}, OLD_PROCESSOR)
+        json.loads(run(sys.executable, "-c", SCORES, env=os.environ | limits).splitlines()[-1])
+        for limits in ({}, OLD_PROCESSOR)
     )
     change = {name: np.abs(np.subtract(here[name], there[name])).max() for name in here}
     assert change["nafnet"] < 1e-5 and change["nafnet-plus"] < 1e-4, change

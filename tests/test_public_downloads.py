@@ -9,7 +9,7 @@ import pytest
 
 from naf.common.errors import NafError
 from naf.data.public import TABLES
-from naf.evaluation.comparison import parts
+from naf.evaluation.comparison import rows_of_turn
 from naf.experiments.tables import Prepared
 
 CONTENT = b"fraud,amount\n" + b"0,1\n" * 5_000
@@ -75,4 +75,4 @@ def test_a_real_file_is_read_without_its_traps(shared_data, name, rows, positive
     assert (shared_data / "tables" / TABLES[name].file).exists()  # so that nothing is downloaded
     table = Prepared.of(TABLES[name], shared_data / "tables")
     assert (len(table.rows), table.rows.frauds) == (rows, positives) and trap not in table.rows.features
-    assert len(parts(table.rows, table.first_test_period, 0)[1]) == pytest.approx(tested, rel=0.02)
+    assert len(rows_of_turn(table.rows, table.first_test_period, 0)[1]) == pytest.approx(tested, rel=0.02)

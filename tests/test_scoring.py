@@ -105,6 +105,17 @@ def test_probability_takes_raw_cells(detector):
     assert np.array_equal(detector.probability(raw), detector.score(NEW).score)
 
 
+def test_a_misspelt_column_in_a_later_schema_is_refused(detector):
+    coded = NEW.assign(age=NEW.age.mask(NEW.index < 5, 999))
+    with pytest.raises(NafError, match=r"no column 'agee'\. Did you mean 'age'"):
+        detector.score(coded, {"missing": {"agee": [999]}})
+    blank = NEW.assign(age=NEW.age.mask(NEW.index < 5))
+    assert detector.score(coded, {"missing": {"AGE": [999]}}).score.equals(detector.score(blank).score)
+
+    for_absent_label = {"missing": {"fraud": ["open"]}}
+    assert len(detector.score(NEW.drop(columns="fraud"), for_absent_label)) == len(NEW)
+
+
 def test_a_number_in_the_place_of_the_schema_is_refused(detector):
     with pytest.raises(NafError, match="reasons=0"):
         detector.score(NEW.iloc[0].to_dict(), 0)

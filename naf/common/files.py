@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MANIFEST', 'Content', 'MOST_READS', 'remove_abandoned', 'private_folder', 'tidy_on_signals', 'path_of', 'sha256',
-           'check_writable', 'WriteError', 'atomic_file', 'recover', 'check_replaceable', 'atomic_folder', 'read_whole']
+           'check_writable', 'WriteError', 'atomic_file', 'check_replaceable', 'atomic_folder', 'read_whole']
 
 # %% ../../nbs/common/files.ipynb #bb20f2c1
 import hashlib
@@ -194,7 +194,7 @@ def atomic_file(path: Path) -> Iterator[Path]:
             _inherit_access(path, draft)
         draft.replace(path)
 
-# %% ../../nbs/common/files.ipynb #b9987451
+# %% ../../nbs/common/files.ipynb #83ba20c8
 MANIFEST = ".naf-files.json"
 
 
@@ -231,13 +231,6 @@ def _locked(folder: Path) -> Iterator[None]:
             with suppress(OSError):
                 lock_file.unlink()  # before the release, so that whoever waits sees it gone and makes a new one
             lock.release()
-
-
-def recover(folder: Path) -> None:
-    """If `folder` is between the two renames of a swap, wait for the new one or, after a kill, put the old one back."""
-    if not folder.exists():
-        with _locked(folder):
-            pass  # taking the lock does both
 
 
 def check_replaceable(folder: Path, kind: str) -> set[str]:

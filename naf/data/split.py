@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['FEWEST_PERIODS', 'RANDOM_CUTS', 'FEWEST_IN_A_PART', 'FEWEST_FRAUDS', 'SHARE_OF_SCARCE_FRAUDS', 'FEWEST_SHARE',
-           'ALARMS_IF_FREE', 'ALARMS_IF_COSTLY', 'USUAL_SHARE', 'LARGEST_SHARE', 'FEWEST_OF_A_CATEGORY', 'entities',
-           'random_share', 'require_both_classes', 'kept_apart', 'Split', 'is_timed', 'split_rows', 'undersample',
-           'folds_of', 'latest_rows', 'HoldOut', 'hold_out_later', 'set_aside']
+           'ALARMS_WITH_FOLDS', 'ALARMS_WITH_HOLD_OUT', 'USUAL_SHARE', 'LARGEST_SHARE', 'FEWEST_OF_A_CATEGORY',
+           'entities', 'random_share', 'require_both_classes', 'kept_apart', 'Split', 'is_timed', 'split_rows',
+           'undersample', 'folds_of', 'latest_rows', 'HoldOut', 'hold_out_later', 'set_aside']
 
 # %% ../../nbs/1_data/04_split.ipynb #ca87df1e
 from dataclasses import replace
@@ -140,7 +140,7 @@ def latest_rows(rows: Rows, legitimate: float) -> Array:
             return is_latest
     return np.ones(len(rows), bool)
 
-# %% ../../nbs/1_data/04_split.ipynb #6324b9c5
+# %% ../../nbs/1_data/04_split.ipynb #bc50799b
 class HoldOut(NamedTuple):
     """Masks of the rows to learn from and of those to hold out, and what each held row's weight is multiplied by."""
 
@@ -164,14 +164,16 @@ def hold_out_later(rows: Rows, earlier: Array, later: Array, seed: int) -> HoldO
     """Learn from the mask `earlier` and hold out the mask `later`, with no entity on both sides."""
     returning_entities = np.intersect1d(rows.entity[earlier], rows.entity[later])
     is_returning = np.isin(rows.entity, returning_entities)
-    tails = _random_half(rows, is_returning, seed)
-    heads = is_returning & ~tails
-    return HoldOut(learned=earlier & ~tails, held=later & ~heads, factor=np.where(tails, 2.0, 1.0))
+    returning_held = _random_half(rows, is_returning, seed)
+    returning_learned = is_returning & ~returning_held
+    return HoldOut(
+        learned=earlier & ~returning_held, held=later & ~returning_learned, factor=np.where(returning_held, 2.0, 1.0)
+    )
 
-# %% ../../nbs/1_data/04_split.ipynb #e3915356
+# %% ../../nbs/1_data/04_split.ipynb #1696ca61
 # The false alarms that a threshold should rest on.
-ALARMS_IF_FREE = 100  # a relative error of a tenth, for a model that holds every row out in turn
-ALARMS_IF_COSTLY = 30  # a relative error of under a fifth, for a model that loses the held-out rows
+ALARMS_WITH_FOLDS = 100  # a relative error of a tenth, for a model that holds every row out in turn
+ALARMS_WITH_HOLD_OUT = 30  # a relative error of under a fifth, for a model that loses the held-out rows
 # The share of the table that a random hold-out set takes.
 USUAL_SHARE = 0.25  # a convention
 LARGEST_SHARE = 0.4  # so that most rows are always learned from
@@ -204,7 +206,7 @@ def _with_half_learned(rows: Rows, hold_out: HoldOut, seed: int) -> HoldOut:
 
 def set_aside(rows: Rows, budget: float, seed: int) -> HoldOut:
     """Rows to learn from, and recent ones for a threshold that flags the share `budget`."""
-    legitimate_wanted = ALARMS_IF_COSTLY / budget
+    legitimate_wanted = ALARMS_WITH_HOLD_OUT / budget
     is_latest = latest_rows(rows, legitimate_wanted)
     if is_latest.mean() <= LARGEST_SHARE:
         by_time = hold_out_later(rows, earlier=~is_latest, later=is_latest, seed=seed)

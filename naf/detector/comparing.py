@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GUESSING', 'USUAL', 'TURNS', 'FEWEST_TO_TRAIN', 'FEWEST_TO_TEST', 'Comparison', 'compare']
 
-# %% ../../nbs/detector/comparing.ipynb #0bff888b
+# %% ../../nbs/detector/comparing.ipynb #2139866c
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,12 +15,13 @@ import numpy as np
 import pandas as pd
 
 from ..catalog import estimator_for, estimator_of, name_of
+from ..common.defaults import DEFAULT_FPR
 from ..common.display import Part, Shown, new_figure, progress, short, styled
 from ..common.errors import NafError, validated
 from ..common.text import joined, with_interval
 from ..data.rows import Array
 from ..data.split import is_timed, require_both_classes
-from ..evaluation.comparison import FOLDS, PairedComparison, parts, ranking
+from ..evaluation.comparison import FOLDS, PairedComparison, ranking, rows_of_turn
 from ..evaluation.decision import Policy
 from ..evaluation.intervals import Bootstrap
 from ..reading.cells import Source
@@ -107,7 +108,7 @@ class Comparison(Shown):
         axes[1].axvline(0, color="grey", linewidth=0.6)
         return figure
 
-# %% ../../nbs/detector/comparing.ipynb #0a46a801
+# %% ../../nbs/detector/comparing.ipynb #308145ec
 USUAL = ("stack", "nafnet-plus", "lightgbm", "random-forest", "logistic")
 TURNS = FOLDS  # fits of each model: one for each fold, or as many seeds
 FEWEST_TO_TRAIN = 5  # rows of each class, as for any split
@@ -142,7 +143,7 @@ def _protocol(table: Table, first_test_period: int | None) -> str:
     """On which rows the models are measured, in words."""
     if first_test_period is None:
         return f"Measured on each of {FOLDS} random folds of {len(table.rows):,} rows, with 95% intervals."
-    _, test = parts(table.rows, first_test_period, turn=0)
+    _, test = rows_of_turn(table.rows, first_test_period, turn=0)
     return (
         f"Measured on {len(test):,} rows with {test.frauds:,} frauds, from {table.period_names[first_test_period]} on, "
         f"over {TURNS} seeds, with 95% intervals."
@@ -156,7 +157,7 @@ def _fit_and_score(
     scores: dict[str, list[Array]] = {name: [] for name in models}
     seconds = dict.fromkeys(models, 0.0)
     for turn in progress(range(TURNS), "turns"):
-        training, test = parts(table.rows, first_test_period, turn)
+        training, test = rows_of_turn(table.rows, first_test_period, turn)
         require_both_classes(training, "training", FEWEST_TO_TRAIN)
         require_both_classes(test, "test", FEWEST_TO_TEST)
         for name, model in models.items():
@@ -170,13 +171,13 @@ def _fit_and_score(
                 raise NafError(f"With the model {name!r}: {error.for_command}") from None
     return scores, seconds
 
-# %% ../../nbs/detector/comparing.ipynb #3f86a87f
+# %% ../../nbs/detector/comparing.ipynb #ba99d5e6
 def compare(
     table: Source | Table,
     models: Sequence[Any] | Mapping[str, Any] = USUAL,
     schema: AnySchema = None,
     *,
-    fpr: float = 0.05,
+    fpr: float = DEFAULT_FPR,
     seed: int = 0,
     device: str = "auto",
     **roles: Any,

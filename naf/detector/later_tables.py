@@ -33,7 +33,7 @@ from ..reading.table import Origin, Table, parse_table
 from ..reading.totals import checked_cells
 from ..reading.values import audited_columns, category_keys
 
-# %% ../../nbs/detector/later_tables.ipynb #c78f783a
+# %% ../../nbs/detector/later_tables.ipynb #73935659
 RARELY_ALIKE = 0.01  # a partial hash is kept only if different rows share it less often than this
 ROWS_TO_JUDGE_A_HASH = 100_000  # enough to measure that share
 _WITHOUT_ID = np.uint64(0x9E3779B97F4A7C14)  # any even number; it keeps these hashes apart from the others
@@ -114,7 +114,8 @@ def remember(table: Table, fitted: Array) -> Array:
     rows = table.in_file_order()
     is_learned = np.zeros(len(rows), bool)
     is_learned[table.is_labelled] = fitted
-    hashes = np.array(_hashes_to_remember(table, rows.features)) ^ rows.label.astype(np.uint64)  # (kinds, rows)
+    hashes = np.array(_hashes_to_remember(table, rows.features))  # (kinds, rows)
+    hashes ^= rows.label.astype(np.uint64)  # a fraud flips the lowest bit, so a changed label can be noticed
     of_entities = [column[is_learned[column.index]] for column in _entity_hashes(table)]
     return np.unique(np.concatenate([hashes[:, is_learned].ravel(), *of_entities]))
 

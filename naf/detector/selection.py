@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['DECILES', 'NEAR_THE_THRESHOLD', 'SAME_AS_ZERO', 'ABOVE_TIES', 'CLEARLY_BETTER', 'SMALLEST_STEP', 'MISFIT_BY_CHANCE',
            'FEWEST_NEAR', 'MOST_NEAR', 'USUALLY_ABOVE', 'USUALLY_BELOW', 'BREAK_BY_CHANCE', 'ONE_SIDED_BY_CHANCE',
-           'NEAREST', 'ENOUGH_FOR_A_SHAPE', 'FEWEST_KEPT', 'margins', 'Histogram', 'step_at_threshold',
-           'breaks_at_threshold', 'is_one_sided', 'is_cut_off', 'sign_of_selection']
+           'NEAREST', 'ENOUGH_FOR_A_SHAPE', 'FEWEST_KEPT', 'CUT_AT_THE_BOTTOM', 'CUT_AT_THE_TOP', 'margins',
+           'Histogram', 'step_at_threshold', 'breaks_at_threshold', 'is_one_sided', 'is_cut_off', 'sign_of_selection']
 
 # %% ../../nbs/detector/selection.ipynb #1d13e738
 from typing import Self
@@ -116,7 +116,7 @@ def breaks_at_threshold(margin: Array, weight: Array, upward: bool) -> bool:
     without_a_cut = USUALLY_ABOVE if upward else USUALLY_BELOW
     return bool(binom.sf(kept - 1, len(near), without_a_cut) < BREAK_BY_CHANCE)
 
-# %% ../../nbs/detector/selection.ipynb #cb5e8608
+# %% ../../nbs/detector/selection.ipynb #cb023504
 ONE_SIDED_BY_CHANCE = 1e-4  # strict, since a small file often has no alert
 NEAREST = 10  # scores, whose spread shows how crowded the threshold is
 ENOUGH_FOR_A_SHAPE = 100  # distinct scores, for the nearest to be a small part of them
@@ -141,14 +141,19 @@ def is_one_sided(margin: Array, fpr: float) -> bool:
     return bool(spread_of_nearest < spread_of_half / 3)  # a tail that merely ends here is spread more widely
 
 
+# The share of the old histogram that must be empty at one end. Both are conventions.
+CUT_AT_THE_BOTTOM = 1 / 3
+CUT_AT_THE_TOP = 1 / 10
+
+
 def is_cut_off(before: Histogram, margin: Array, weight: Array) -> bool:
-    """Whether a third of the old histogram is empty at the bottom or a tenth at the top, and the rest is as it was."""
+    """Whether one end of the old histogram is now empty, and the rest is as it was."""
     old = np.array(before.counts)
     new = _counts(margin, weight, before.edges)
     first, last = np.flatnonzero(new)[[0, -1]]
-    if old[:first].sum() > old.sum() / 3:
+    if old[:first].sum() > CUT_AT_THE_BOTTOM * old.sum():
         kept = slice(first + 1, None)  # the cut runs through the first bin
-    elif old[last + 1 :].sum() > old.sum() / 10:
+    elif old[last + 1 :].sum() > CUT_AT_THE_TOP * old.sum():
         kept = slice(None, last)
     else:
         return False

@@ -6,7 +6,7 @@
 __all__ = ['FEWEST_ALERTS', 'FEWEST_OF_A_CLASS', 'SMALLEST_FPR', 'FEWEST_TO_UPDATE', 'NewRows', 'thresholds', 'move_threshold',
            'update']
 
-# %% ../../nbs/detector/updating.ipynb #04096695
+# %% ../../nbs/detector/updating.ipynb #42ab2f63
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 
 from ..catalog import capabilities_of
-from ..common.errors import MISS_COST, REVIEW_COST, NafError
+from ..common.defaults import MISS_COST, REVIEW_COST
+from ..common.errors import NafError
 from ..data.rows import Array, Rows
 from ..data.split import require_both_classes
 from .card import Card, Choices, Step, attributes_of, choice_table, described_card_parts
@@ -33,7 +34,7 @@ from naf.detector.later_tables import (
     with_scores,
 )
 from .scoring import Detector, require_detector
-from .training import Learner, Setting, learn_and_measure, measured_card_parts, set_threshold
+from .training import Learner, ThresholdFit, learn_and_measure, measured_card_parts, set_threshold
 from ..evaluation.decision import Policy, with_unlabelled
 from ..evaluation.intervals import Z_95, Rate
 from ..models.classifier import Classifier
@@ -114,11 +115,11 @@ def _new_rows(detector: Detector, source: Path | pd.DataFrame, given: Schema, po
         fraud_rate=np.average(table.rows.label, weights=table.rows.weight),
     )
 
-# %% ../../nbs/detector/updating.ipynb #9e7f5940
+# %% ../../nbs/detector/updating.ipynb #adc792e8
 SMALLEST_FPR = 1e-9  # so that an FPR of 0 can be divided by
 
 
-def _fpr_without_labels(setting: Setting, new: Scored) -> Rate:
+def _fpr_without_labels(setting: ThresholdFit, new: Scored) -> Rate:
     """The setting's FPR, with an interval that reaches the FPR if the scores are right about the frauds."""
     fpr_if_scores_are_right = np.average(setting.alerts(new), weights=new.rows.weight * (1 - new.score))
     fpr = max(setting.fpr.share, SMALLEST_FPR)

@@ -7,7 +7,7 @@ __all__ = ['ALPHA', 'MOST_UNDEFINED', 'SMALLEST_P', 'UNBOUNDED', 'REPLICATES_AT_
            'LARGE_TABLE', 'LARGE_TABLE_REPLICATES', 'TINY', 'Z_95', 'Estimate', 'over_seeds', 'mean_of', 'Bootstrap',
            'effective_size_of', 'effective_size', 'Rate']
 
-# %% ../../nbs/2_evaluation/03_intervals.ipynb #2d5dd917
+# %% ../../nbs/2_evaluation/03_intervals.ipynb #bc067a88
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,6 +19,7 @@ from scipy import sparse
 from scipy.optimize import brentq
 from scipy.stats import norm, t
 
+from ..common.defaults import DEFAULT_FPR
 from ..data.rows import Array, Rows
 from ..data.split import entities
 from .metrics import CONFUSION_CELLS, SLACK, confusion_cells, from_confusion, ratio
@@ -128,7 +129,7 @@ def mean_of(estimates: Iterable[Estimate]) -> Estimate:
     seeds = np.mean([estimate.seeds for estimate in estimates], axis=0)
     return replace(estimates[0], draws=draws, seeds=seeds)
 
-# %% ../../nbs/2_evaluation/03_intervals.ipynb #ad5def0a
+# %% ../../nbs/2_evaluation/03_intervals.ipynb #3e96a0c4
 REPLICATES_AT_ONCE = 50  # replicates are stored in blocks, which is quicker than a column at a time
 COUNTS_AT_ONCE = 2**22  # counts are summed as doubles, 32 MB at a time; all at once would fill the memory
 ENTITY_REPLICATES = 500  # enough for a 95% interval
@@ -187,7 +188,7 @@ class Bootstrap:
         by_group = self.totals(group_confusion_cells(self.rows.label, alert, self.rows.group), GROUP_CELLS)
         return from_confusion(confusion) | from_group_confusion(by_group)
 
-    def ranking(self, score: Array, fpr: float | Array = 0.05) -> dict[str, Array]:
+    def ranking(self, score: Array, fpr: float | Array = DEFAULT_FPR) -> dict[str, Array]:
         """For (rows,) scores: recall at `fpr`, which may differ by replicate, ROC AUC and PR AUC."""
         is_fraud = self.rows.label == 1
         levels = np.unique(-score[is_fraud])  # negated, so that the highest score comes first

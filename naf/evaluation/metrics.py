@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['CONFUSION_CELLS', 'SLACK', 'ratio', 'confusion_cells', 'from_confusion', 'alert_metrics', 'ranking_metrics']
 
-# %% ../../nbs/2_evaluation/01_metrics.ipynb #f642af17
+# %% ../../nbs/2_evaluation/01_metrics.ipynb #2b59c659
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 
+from ..common.defaults import DEFAULT_FPR
 from ..data.rows import Array
 
 # %% ../../nbs/2_evaluation/01_metrics.ipynb #6645bd95
@@ -49,11 +50,11 @@ def alert_metrics(label: Array, alert: Array, weight: Array) -> dict[str, float]
     confusion = np.bincount(confusion_cells(label, alert), weight, minlength=CONFUSION_CELLS)
     return {name: float(value) for name, value in from_confusion(confusion).items()}
 
-# %% ../../nbs/2_evaluation/01_metrics.ipynb #b144a810
+# %% ../../nbs/2_evaluation/01_metrics.ipynb #c1a0c2c0
 SLACK = 1 + 1e-6  # so that rounding never puts an FPR of exactly the budget above it
 
 
-def ranking_metrics(label: Array, score: Array, weight: Array, fpr: float = 0.05) -> dict[str, float]:
+def ranking_metrics(label: Array, score: Array, weight: Array, fpr: float = DEFAULT_FPR) -> dict[str, float]:
     """For (rows,) scores: recall at the FPR budget, ROC AUC, and PR AUC. All are NaN unless both classes occur."""
     if len(np.unique(label)) < 2:
         return dict.fromkeys(("recall_at_fpr", "roc_auc", "pr_auc"), np.nan)

@@ -6,21 +6,23 @@
 __all__ = ['BUDGET', 'APPLICATIONS', 'WORKLOAD', 'budget_alerts', 'budget_analyse', 'budget_figure', 'workload_alerts',
            'workload_counts', 'workload_analyse', 'workload_figure']
 
-# %% ../../nbs/7_experiments/12_budget.ipynb #b50de289
+# %% ../../nbs/7_experiments/12_budget.ipynb #938e2205
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from ..common.defaults import DEFAULT_MODEL
 from ..common.style import GREY
 from ..data.rows import Array
+from ..evaluation.comparison import combine_seeds
 from ..evaluation.decision import is_alert
 from ..evaluation.thresholds import cost_per_application, threshold_for_fpr, threshold_for_share
-from .fairness import DEFAULT_MODEL, FPR_BUDGET, alerts_under, capacity_policies, deployed
+from .fairness import FPR_BUDGET, alerts_under, capacity_policies, deployed
 from ..study import plots
 from ..study.experiment import Experiment, Findings
 from ..study.fitting import Outcome
 from ..study.numbers import Numbers
-from ..study.results import Meter, Results, combine_seeds, pick, tabulate
+from ..study.results import Meter, Results, pick, tabulate
 
 # %% ../../nbs/7_experiments/12_budget.ipynb #a77aaaf2
 def budget_alerts(meter: Meter, outcome: Outcome, period: int) -> dict[str, Array]:

@@ -6,7 +6,7 @@
 __all__ = ['AGAINST', 'FORESTS_BEST', 'CLAIMS', 'CASCADES', 'OTHER_EXPERTS', 'CASCADE_CONTROLS', 'runs', 'fpr_budget',
            'variants_of', 'analyse', 'figure']
 
-# %% ../../nbs/7_experiments/07_cascade_controls.ipynb #7099e380
+# %% ../../nbs/7_experiments/07_cascade_controls.ipynb #bd61ae37
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from ..cascade.experts import BEST_SIZE, FAMILIES, Cascade, paper_split
 from ..cascade.rules import ensemble_score
 from ..data.rows import Array
+from ..evaluation.comparison import combine_seeds
 from ..evaluation.intervals import Bootstrap
 from naf.experiments.cascade_table import (
     ERRORS_SAVED,
@@ -31,7 +32,7 @@ from naf.experiments.cascade_table import (
 from ..study import plots
 from ..study.experiment import Experiment, Findings, close_seeds
 from ..study.numbers import Numbers
-from ..study.results import Estimates, Results, combine_seeds, pick, tabulate
+from ..study.results import Estimates, Results, pick, tabulate
 from ..study.runs import Job, Maker
 from ..study.verdicts import SMALLEST_AUC, SMALLEST_RATE, Claim
 

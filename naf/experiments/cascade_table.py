@@ -8,7 +8,7 @@ __all__ = ['READINGS', 'ERRORS_SAVED', 'PUBLISHED', 'TOLERANCE', 'REACHES', 'BEA
            'fit_at_size', 'fit_experts', 'sizes_available', 'baseline', 'runs', 'orders', 'size_table', 'split_table',
            'errors_saved', 'trade_off', 'analyse', 'figure']
 
-# %% ../../nbs/7_experiments/06_cascade_table.ipynb #0b017c99
+# %% ../../nbs/7_experiments/06_cascade_table.ipynb #90d8e117
 from collections.abc import Iterator
 from functools import partial
 from itertools import permutations, product
@@ -25,6 +25,7 @@ from ..common.style import line_of
 from ..data import baf
 from ..data.rows import Array, Rows
 from ..data.split import undersample
+from ..evaluation.comparison import combine_seeds
 from ..evaluation.intervals import Bootstrap, Estimate
 from ..evaluation.metrics import ratio
 from .comparison import roc_points
@@ -35,7 +36,7 @@ from ..study.experiment import Experiment, Findings, close_seeds
 from ..study.fitting import Outcome
 from ..study.numbers import Numbers
 from ..study.preparing import Study
-from ..study.results import Estimates, Results, combine_seeds, pick, tabulate
+from ..study.results import Estimates, Results, pick, tabulate
 from ..study.runs import Job, Maker
 from ..study.verdicts import SMALLEST_RATE, Claim
 

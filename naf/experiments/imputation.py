@@ -7,7 +7,7 @@ __all__ = ['IMPUTERS', 'MASKED_IN_TRAINING', 'MASKED_IN_TEST', 'IMPUTATION', 'ma
            'AutoencoderImputer', 'Imputed', 'fit_masked', 'fit_masked_with_gates', 'runs', 'obstacle', 'analyse',
            'figure']
 
-# %% ../../nbs/7_experiments/04_imputation.ipynb #07c8c1e0
+# %% ../../nbs/7_experiments/04_imputation.ipynb #f1909c49
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -22,6 +22,7 @@ from torch import Tensor, nn
 from ..common.style import GREY
 from ..data.rows import Array, Rows
 from ..data.split import split_rows
+from ..evaluation.comparison import combine_seeds
 from ..models.classifier import Classifier, CountOrZero
 from ..models.columns import Columns
 from ..models.training import drawn_in, seeded
@@ -32,7 +33,7 @@ from ..study.experiment import Experiment, Findings
 from ..study.fitting import Outcome, capped
 from ..study.numbers import Numbers
 from ..study.preparing import Study
-from ..study.results import Estimates, Results, combine_seeds, tabulate
+from ..study.results import Estimates, Results, tabulate
 from ..study.runs import Job, Maker
 
 # %% ../../nbs/7_experiments/04_imputation.ipynb #0ce4fbc3

@@ -11,7 +11,7 @@ __all__ = ['LOGISTIC_CANDIDATES', 'LIGHTGBM_CANDIDATES', 'XGBOOST_CANDIDATES', '
            'pairs_among', 'measured', 'with_mean', 'leads', 'targets', 'without_each', 'figure', 'for_the_paper',
            'page', 'write_report', 'earlier', 'run_tables']
 
-# %% ../../nbs/7_experiments/18_tables.ipynb #0c8aeed9
+# %% ../../nbs/7_experiments/18_tables.ipynb #aafe825a
 import json
 import math
 import time
@@ -37,7 +37,7 @@ from ..common.text import number, stands, with_interval, write_csv
 from ..data.public import TABLES, PublicTable
 from ..data.rows import Array, Rows
 from ..evaluation.calibration import log_odds
-from ..evaluation.comparison import PairedComparison, mean_over_tables, parts, turns
+from ..evaluation.comparison import PairedComparison, mean_over_tables, rows_of_turn, turns
 from ..evaluation.intervals import Bootstrap
 from ..models.classifier import Classifier
 from ..models.columns import Cells
@@ -149,8 +149,8 @@ class StackWithTabM(Stack):
         model = TabM(width=64, learning_rate=3e-3, device=self.device, random_state=seed).set_params(**schedule)
         return _TabMMember(model, part, held)
 
-# %% ../../nbs/7_experiments/18_tables.ipynb #0d456b5f
-OURS = ("stack", "nafnet-plus", "blend")
+# %% ../../nbs/7_experiments/18_tables.ipynb #406d8b47
+OURS = ("stack", "nafnet-plus")
 PAPERS = ("nafnet", "cascade", "cluster-ensemble")
 CONTROLS: dict[str, dict[str, dict[str, Any]]] = {  # for each model and control, the settings that differ
     "stack": {"no network": {"epochs": 0}},
@@ -175,7 +175,7 @@ def contenders(seed: int, views: dict[str, list[str]] | None = None) -> dict[str
     models["stack, TabM as its network"] = with_settings(StackWithTabM(), random_state=seed, views=views)
     return models
 
-# %% ../../nbs/7_experiments/18_tables.ipynb #f1c36788
+# %% ../../nbs/7_experiments/18_tables.ipynb #f9c90b46
 Outcomes: TypeAlias = dict[str, list[Outcome]]  # for each model, one in each turn
 Contenders: TypeAlias = Callable[[int, dict[str, list[str]] | None], dict[str, Classifier]]
 
@@ -211,15 +211,15 @@ class Prepared(NamedTuple):
     def test_rows_by_calendar(self) -> Rows:
         """The test rows of a table with a time, in the periods that they had before small ones were joined."""
         if not self.calendar:
-            return parts(self.rows, self.first_test_period, turn=0)[1]
+            return rows_of_turn(self.rows, self.first_test_period, turn=0)[1]
         calendar = np.array(self.calendar)
         first_tested = calendar[self.rows.period >= self.first_test_period].min()
-        return parts(replace(self.rows, period=calendar), first_tested, turn=0)[1]
+        return rows_of_turn(replace(self.rows, period=calendar), first_tested, turn=0)[1]
 
 
 def fit_turn(model: Classifier, rows: Rows, turn: int, first_test_period: int | None) -> Outcome:
     """The test scores of one turn, and the processor time of its training."""
-    training, test = parts(rows, first_test_period, turn)
+    training, test = rows_of_turn(rows, first_test_period, turn)
     started = time.process_time()
     model.fit_rows(training)
     seconds = np.array(time.process_time() - started)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['OVER_BUDGET', 'KNOWN_FROM_A_BIASED_DRAW', 'Assessment', 'decision_metrics', 'evaluate']
 
-# %% ../../nbs/monitoring/evaluating.ipynb #8d561373
+# %% ../../nbs/monitoring/evaluating.ipynb #297d5855
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ import pandas as pd
 from scipy.stats import binom
 
 from .. import __version__
+from ..common.defaults import DEFAULT_FPR, MAX_PSI
 from ..common.display import Part, Shown, new_figure, short, styled
 from ..common.errors import NafError, listing
 from ..data.rows import Array, Rows
@@ -23,12 +24,11 @@ from ..detector.flood import with_odds_times
 from ..detector.forecast import Scored, Skill, skill_of
 from ..detector.later_tables import LaterTable, decision_table, on_ordinary_days, read_later, selection_in
 from ..detector.scoring import Detector, require_detector
-from ..detector.training import DEFAULT_FPR
 from ..evaluation.decision import Policy
 from ..evaluation.intervals import Rate
 from ..evaluation.metrics import alert_metrics, ranking_metrics
 from ..evaluation.thresholds import fpr_ratio
-from .alarms import BY_CHANCE, MAX_PSI, Drift, odds_have_changed, spaced_ticks
+from .alarms import BY_CHANCE, Drift, odds_have_changed, spaced_ticks
 from .audit import Audit
 from ..reading.cells import Source
 from ..reading.labels import collapse, not_in_yet, refuse_inverted, selected_by

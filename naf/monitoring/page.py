@@ -6,7 +6,7 @@
 __all__ = ['Section', 'FEW_CATEGORIES', 'COMMON_SHARE', 'CURVES_ON_THE_PAGE', 'LONGEST_LIST', 'METRICS', 'FEW_FRAUDS', 'TEMPLATE',
            'SIGNATURE', 'write_report']
 
-# %% ../../nbs/monitoring/page.ipynb #6795f32c
+# %% ../../nbs/monitoring/page.ipynb #aa089c83
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -17,8 +17,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from .. import __version__
+from ..common.defaults import MISS_COST, REVIEW_COST
 from ..common.display import Part, html_of, image_of, new_figure, styled
-from ..common.errors import MISS_COST, REVIEW_COST, NafError
+from ..common.errors import NafError
 from ..common.files import atomic_file, path_of
 from ..common.text import printable, with_interval
 from ..detector.card import FEWEST_ROWS, Card, Choices, Evidence, frame_of

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TokenAttention', 'Backbone']
 
-# %% ../../nbs/4_nafnet/05_backbone.ipynb #00e68b0a
+# %% ../../nbs/4_nafnet/05_backbone.ipynb #3a9a3263
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -13,9 +13,10 @@ import torch
 from torch import Tensor, nn
 
 from ..common.errors import NafError
-from .architecture import TERMS, VIEW_COUNT, Architecture
+from .architecture import TERMS, Architecture
 from .encoders import StackedLayerNorm, StackedLinear, ViewEncoders
 from .fusion import CrossViewFusion
+from ..reading.schema import VIEW_COUNT
 
 # %% ../../nbs/4_nafnet/05_backbone.ipynb #49ba3328
 class TokenAttention(nn.Module):

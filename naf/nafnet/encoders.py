@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['StackedLinear', 'StackedLayerNorm', 'ViewEncoders']
 
-# %% ../../nbs/4_nafnet/03_encoders.ipynb #5ee00ebf
+# %% ../../nbs/4_nafnet/03_encoders.ipynb #87a1504b
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
-from .architecture import VIEW_COUNT
+from ..reading.schema import VIEW_COUNT
 
 # %% ../../nbs/4_nafnet/03_encoders.ipynb #70302542
 class StackedLinear(nn.Module):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MIN_GROUP', 'GroupStatistics', 'default_groups', 'assign_views', 'select_features']
 
-# %% ../../nbs/4_nafnet/01_features.ipynb #9cb3d2b8
+# %% ../../nbs/4_nafnet/01_features.ipynb #171c212b
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
@@ -23,8 +23,7 @@ from ..data.rows import Array, Rows
 from ..models.columns import Cells, Columns, quantile_knots
 from ..models.state import Saved
 from ..models.trees import REPEATABLE
-from .architecture import VIEW_COUNT
-from ..reading.schema import column_key
+from ..reading.schema import VIEW_COUNT, column_key
 
 # %% ../../nbs/4_nafnet/01_features.ipynb #850a032e
 _LEAST_WEIGHT = 1e-30  # an empty group must not divide by zero

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['augment', 'NAFNetwork', 'NAFNet']
 
-# %% ../../nbs/4_nafnet/06_nafnet.ipynb #024006f8
+# %% ../../nbs/4_nafnet/06_nafnet.ipynb #d79d1515
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import ClassVar, cast
@@ -21,10 +21,11 @@ from ..models.classifier import Count, Positive, PositiveOrZero
 from ..models.columns import Columns
 from ..models.networks import NetworkClassifier
 from ..models.training import CPU_BLOCK, Network, moved
-from .architecture import VIEW_COUNT, Architecture
+from .architecture import Architecture
 from .backbone import Backbone
 from .features import GroupStatistics, assign_views, default_groups, select_features
 from .imputer import LearnableImputer
+from ..reading.schema import VIEW_COUNT
 
 # %% ../../nbs/4_nafnet/06_nafnet.ipynb #7f7e48d5
 def augment(

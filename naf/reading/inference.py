@@ -6,7 +6,7 @@
 __all__ = ['HINTS', 'SAMPLE_CELLS', 'MOST', 'NEARLY_ALL', 'FEW', 'LOCAL_DIGITS', 'NATIONAL_DIGITS', 'MOST_DIGITS', 'DATES', 'ID',
            'ADDRESSES', 'SERIAL', 'FREE_TEXT', 'IGNORED', 'MAX_CATEGORIES', 'LEAST_KAPPA', 'suggests', 'sample_of',
            'dates_in', 'phone_digits', 'are_phone_numbers', 'kind_of', 'label_column', 'with_defaults',
-           'complete_schema', 'shared_values', 'remembers_outcome', 'entity_columns', 'find_entities']
+           'complete_schema', 'shared_values', 'behaves_like_customer_key', 'entity_columns', 'find_entities']
 
 # %% ../../nbs/reading/inference.ipynb #42d585f3
 import re
@@ -511,7 +511,7 @@ def shared_values(values: pd.Series) -> Array:
     most_rows = max(_SMALL_ENTITY, len(codes) / _FEWEST_ENTITIES)
     return np.where((rows_with_value > 1) & (rows_with_value <= most_rows), codes, -1)
 
-# %% ../../nbs/reading/inference.ipynb #ea013993
+# %% ../../nbs/reading/inference.ipynb #8961b982
 LEAST_KAPPA = 0.25  # sharing a fraud's value goes a quarter of the way to settling the label
 _FEWEST_VALUES = 50  # a column with fewer is a category
 _NEIGHBOURHOOD = 5  # a value, and two on either side
@@ -521,7 +521,7 @@ _FEWEST_SHARED_VALUES = 3  # values that several frauds share
 _LEAST_SHARE_OF_FRAUDS = 0.2  # that share their value with another row
 
 
-def remembers_outcome(values: pd.Series, label: Array) -> bool:
+def behaves_like_customer_key(values: pd.Series, label: Array) -> bool:
     """Whether rows that share a fraud's value tend to be frauds too, unlike those with the next values."""
     if values[label == 1].duplicated().sum() < _FEWEST_REPEATS:
         return False
@@ -542,7 +542,7 @@ def remembers_outcome(values: pd.Series, label: Array) -> bool:
     chance = 1 / np.sqrt(frauds.sum()) / 2
     return bool(rate_if_shared - rate_otherwise >= LEAST_KAPPA * (1 - rate_otherwise) + chance)
 
-# %% ../../nbs/reading/inference.ipynb #26bc40df
+# %% ../../nbs/reading/inference.ipynb #73ce16b5
 _MOST_ROWS_AN_ID = 10  # on average; an id with more is a branch's or a dealer's, not a customer's
 
 
@@ -555,9 +555,11 @@ def entity_columns(cells: pd.DataFrame, row_id: str | None, ids: list[str], labe
             return False
         return bool((shared_values(cells[name]) >= 0).any())
 
-    return [name for name in cells if is_a_repeated_id(name) or remembers_outcome(clean_text(cells[name]), label)]
+    return [
+        name for name in cells if is_a_repeated_id(name) or behaves_like_customer_key(clean_text(cells[name]), label)
+    ]
 
-# %% ../../nbs/reading/inference.ipynb #0e63f75e
+# %% ../../nbs/reading/inference.ipynb #60ad6190
 _ROWS_FOR_CHANCE = 20_000  # enough to tell how often two rows agree in a column
 _MOST_CHANCE_TWINS = 0.1  # for a row: with more, rows that agree in everything may just be alike
 _FEWEST_LINKED_ENTITIES = 10  # if one holds over a tenth of the rows, no split can be balanced
@@ -596,7 +598,7 @@ def find_entities(keys: pd.DataFrame, features: pd.DataFrame, label: Array) -> A
     links = [_copies(features)]
     links += [shared_values(values) for _, values in keys.items()]
     numbers = features.select_dtypes("number")
-    personal_numbers = [name for name, values in numbers.items() if remembers_outcome(values, label)]
+    personal_numbers = [name for name, values in numbers.items() if behaves_like_customer_key(values, label)]
     if personal_numbers:
         links.append(_rows_alike(features[personal_numbers]))
     entity = _connected(links)

@@ -50,7 +50,7 @@ def refuse_inverted(rows: Rows, schema: Schema) -> None:
             "for fraud with `fraud` in the schema; or if it is not, go on with --accept mostly-fraud."
         )
 
-# %% ../../nbs/reading/labels.ipynb #5626851c
+# %% ../../nbs/reading/labels.ipynb #9b6ba535
 # A period has "about as few blanks as any" within this factor and this margin, which allow for chance.
 _FULL_PERIOD_FACTOR = 1.5
 _FULL_PERIOD_MARGIN = 0.02
@@ -86,6 +86,13 @@ def _last_full_period(is_blank: Array, period: Array) -> int:
     return int(shares.index[is_full].max())
 
 
+def _start_of_blank_stretch(is_blank: Array, time: Timeline) -> float:
+    """The moment from which the rows up to the end hold most blanks, beyond their share of the table's."""
+    moments, excess_blanks = _sums_to_the_end(time.moment, is_blank - is_blank.mean())
+    earliest_start = time.moment[time.period >= _last_full_period(is_blank, time.period)].min()
+    return float(moments[np.where(moments >= earliest_start, excess_blanks, -np.inf).argmax()])
+
+
 def awaited(label: Array, time: Timeline, schema: Schema) -> Array:
     """(rows,) whether each row is among the latest, whose labels are not all in."""
     is_declared = np.zeros(len(label), bool)
@@ -94,11 +101,7 @@ def awaited(label: Array, time: Timeline, schema: Schema) -> Array:
             raise NafError("incomplete_from needs a time column. Name it with --time.")
         is_declared = _since(schema.incomplete_from, time)
     is_blank = np.isnan(label) | is_declared
-
-    moments, excess_blanks = _sums_to_the_end(time.moment, is_blank - is_blank.mean())
-    earliest_start = time.moment[time.period >= _last_full_period(is_blank, time.period)].min()
-    start = moments[np.where(moments >= earliest_start, excess_blanks, -np.inf).argmax()]
-    is_latest = time.moment >= start
+    is_latest = time.moment >= _start_of_blank_stretch(is_blank, time)
     if is_latest.all():
         return is_declared
     crowded_share = max(_CROWDED_SHARE, _CROWDED_FACTOR * is_blank[~is_latest].mean())

@@ -96,7 +96,7 @@ class Group(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
             return f"{self.column} at least {self.at_least:g}"
         return f"{self.column} {' or '.join(self.values)}"
 
-# %% ../../nbs/reading/schema.ipynb #59ec0884
+# %% ../../nbs/reading/schema.ipynb #2b9dfb17
 @dataclass(frozen=True)
 class Key:
     """How one key of the schema behaves.
@@ -111,10 +111,12 @@ class Key:
     is_feature_type
         Whether its columns are features.
     is_saved
-        Whether a model keeps it. If not, it holds for one file only.
+        Whether a model keeps it. If not, it holds for one file only. The decimal mark is kept on the model's card
+        instead, where it is only the first guess for a later file.
     later
         What becomes of a value that is given with a later file: it is 'ignored', it 'replaces' the saved value, or
-        it 'adds' to the saved list or mapping.
+        it 'adds' to the saved list or mapping. The roles of a later file's own columns, such as its label, are
+        matched apart from this, since that takes the file's header.
     """
 
     holds: Literal["value", "column", "columns", "by column", "lists of columns", "group"] = "value"

@@ -6,7 +6,7 @@
 __all__ = ['SOFTNESS', 'SMALLEST_FPR', 'GROUP_FOLDS', 'FEWEST_IN_A_GROUP', 'LARGEST_COEFFICIENT', 'UPDATE_VARIANCE',
            'soft_log_ratio', 'Parity', 'balancing_weights', 'fitting_weights', 'Adjustable']
 
-# %% ../../nbs/6_stack/02_adjusting.ipynb #2dc96bc5
+# %% ../../nbs/6_stack/02_adjusting.ipynb #1db252fa
 from copy import copy
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Self
@@ -17,6 +17,7 @@ from pydantic import Field
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
+from ..common.defaults import DEFAULT_FPR
 from ..common.errors import NafError
 from ..data.rows import Array, Rows
 from ..data.split import entities
@@ -113,7 +114,7 @@ def fitting_weights(rows: Rows, reweighting: bool) -> Array:
     """(rows,) weights in the loss, with or without reweighting."""
     return balancing_weights(rows) if reweighting else rows.loss_weight
 
-# %% ../../nbs/6_stack/02_adjusting.ipynb #60ab1738
+# %% ../../nbs/6_stack/02_adjusting.ipynb #fd09400f
 UPDATE_VARIANCE = 0.003  # of the prior on an update's curves: tight, so that a few new rows move little
 
 
@@ -133,7 +134,7 @@ class Adjustable(Classifier):
 
     reweighting: bool = False
     fairness: PositiveOrZero = 0.0
-    fpr: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    fpr: Annotated[float, Field(gt=0, lt=1)] = DEFAULT_FPR
     random_state: CountOrZero = 0
 
     def _start_unadjusted(self, columns: Columns) -> None:

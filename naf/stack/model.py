@@ -6,7 +6,8 @@
 __all__ = ['WEIGHT_PENALTY', 'MOST_MIXED_ROWS', 'MIXED_PER_LEGITIMATE', 'SHARE_SWAPPED', 'MAPPED_SHARES', 'FOLDS', 'LARGE_ROWS',
            'LARGE_FRAUDS', 'LEAST_WEIGHT', 'FIT_LEGITIMATE', 'STOPPING_LEGITIMATE', 'LEGITIMATE_PER_FRAUD',
            'FEWEST_FOR_NETWORK', 'FEWEST_FOR_ONE_FIT', 'TOTAL_LEARNING_RATE', 'SLOWEST_RATE', 'FASTEST_RATE',
-           'SLOWEST_RATE_IF_LARGE', 'stacking_weights', 'mixed_rows', 'as_averaged', 'is_large', 'suits_folds', 'Stack']
+           'SLOWEST_RATE_IF_LARGE', 'stacking_weights', 'mixed_rows', 'on_scale_of_mean', 'is_large', 'suits_folds',
+           'Stack']
 
 # %% ../../nbs/6_stack/07_stack.ipynb #2f325028
 from collections.abc import Iterable
@@ -58,7 +59,7 @@ def stacking_weights(logits: Array, label: Array, row_weight: Array | float = 1.
     weights = best[:-1]
     return weights, float(best[-1] - centre @ weights)
 
-# %% ../../nbs/6_stack/07_stack.ipynb #324f949f
+# %% ../../nbs/6_stack/07_stack.ipynb #2668f089
 MOST_MIXED_ROWS = 5_000  # enough for the quantiles
 MIXED_PER_LEGITIMATE = 4  # in a small table, each row is mixed about this often
 SHARE_SWAPPED = 0.25  # of the cells: enough that no fold knows the row, and few enough that it stays typical
@@ -77,15 +78,17 @@ def mixed_rows(rows: Rows, seed: int) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def as_averaged(logits: Array, by_fold: Array) -> Array:
+def on_scale_of_mean(logits: Array, by_fold: Array) -> Array:
     """Single folds' `logits`, moved to the scale of the mean. `by_fold` holds (folds, rows) log-odds of other rows."""
     single_quantiles = np.quantile(by_fold, MAPPED_SHARES)
     mean_quantiles = np.quantile(by_fold.mean(axis=0), MAPPED_SHARES)
     return np.asarray(logits + np.interp(logits, single_quantiles, mean_quantiles - single_quantiles))
 
-# %% ../../nbs/6_stack/07_stack.ipynb #0fe0adaa
+# %% ../../nbs/6_stack/07_stack.ipynb #3d5759e3
 FOLDS = 5  # the usual number; each fit then learns from four fifths of the rows
-LARGE_ROWS, LARGE_FRAUDS = 150_000, 5_000  # with both, a table gains little from more than one fit
+# A table with so many rows and so many frauds gains little from more than one fit.
+LARGE_ROWS = 150_000
+LARGE_FRAUDS = 5_000
 
 
 def is_large(training: Rows, validation: Rows | None) -> bool:
@@ -132,8 +135,9 @@ class _HeldOut:
         least = LEAST_WEIGHT * weights.sum()
         return [member for member, weight in zip(members, weights) if weight >= least]
 
-# %% ../../nbs/6_stack/07_stack.ipynb #f9b4c0e6
-FIT_LEGITIMATE, STOPPING_LEGITIMATE = 40_000, 10_000  # rows that a fit learns from and stops on, to bound its time
+# %% ../../nbs/6_stack/07_stack.ipynb #5cf72e76
+FIT_LEGITIMATE = 40_000  # rows that a fit learns from, to bound its time
+STOPPING_LEGITIMATE = 10_000  # rows that it stops on, likewise
 LEGITIMATE_PER_FRAUD = 8  # raises both limits where frauds are many
 FEWEST_FOR_NETWORK = 50  # rows of each label; a network learns little from fewer
 FEWEST_FOR_ONE_FIT = 60  # frauds; with fewer, a stack needs its folds to know when to stop
@@ -215,7 +219,7 @@ class Stack(Adjustable):
         logits[np.argsort(fold_of, kind="stable")] = fold_by_fold  # back into the order of the rows
 
         unseen = self._encode(mixed_rows(training, self.random_state))
-        logits = as_averaged(logits, self._logits_by_fold(unseen))
+        logits = on_scale_of_mean(logits, self._logits_by_fold(unseen))
         if self.fairness:
             self._fit_parity(training, expit(logits))
             logits = logits + self.adjustment(self.columns_.encode(training.features))

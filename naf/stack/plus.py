@@ -70,10 +70,12 @@ class NetworkInputs(Saved):
         ranked[is_blank.T] = 0
         return np.hstack([effects, ranked.T, is_blank[:, self.flagged], self.columns.one_hot(cells.codes)])
 
-# %% ../../nbs/6_stack/04_nafnet_plus.ipynb #e62b29c4
+# %% ../../nbs/6_stack/04_nafnet_plus.ipynb #7fe88255
 # To bound the time of a fit, the network sees so many legitimate rows, or so many for each fraud if that is more.
-TRAINING_LEGITIMATE, TRAINING_PER_FRAUD = 100_000, 20
-VALIDATION_LEGITIMATE, VALIDATION_PER_FRAUD = 10_000, 4
+TRAINING_LEGITIMATE = 100_000
+TRAINING_PER_FRAUD = 20
+VALIDATION_LEGITIMATE = 10_000
+VALIDATION_PER_FRAUD = 4
 REPLICATES = 100  # enough for a standard error
 
 

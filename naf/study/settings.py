@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ['SIZES', 'DEMO_ROWS', 'Size', 'Settings', 'load_settings']
 
-# %% ../../nbs/study/settings.ipynb #92aec0aa
+# %% ../../nbs/study/settings.ipynb #0b701f25
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from ..common.errors import MISS_COST, REVIEW_COST, read_yaml, validated
+from ..common.defaults import DEFAULT_FPR, MISS_COST, REVIEW_COST
+from ..common.errors import read_yaml, validated
 
 # %% ../../nbs/study/settings.ipynb #b38d59ee
 class Size(NamedTuple):
@@ -71,7 +72,7 @@ SIZES = {
 }
 DEMO_ROWS = 40_000  # of the simulated table: few enough for the whole pipeline to take minutes
 
-# %% ../../nbs/study/settings.ipynb #d81ace43
+# %% ../../nbs/study/settings.ipynb #2d145103
 class Settings(BaseModel, extra="forbid", frozen=True):
     """The keys of `params.yaml`. `docs/study.md` explains each."""
 
@@ -83,7 +84,7 @@ class Settings(BaseModel, extra="forbid", frozen=True):
     legitimate_rows: Annotated[int, Field(ge=100)] | Literal["all"] | None = None
     models: dict[str, dict[str, Any]] = {}
     device: str = "auto"
-    fpr: float = Field(default=0.05, gt=0, lt=1)
+    fpr: float = Field(default=DEFAULT_FPR, gt=0, lt=1)
     miss_cost: float = Field(default=MISS_COST, gt=0)
     review_cost: float = Field(default=REVIEW_COST, gt=0)
     workers: int | None = Field(default=None, ge=1)
