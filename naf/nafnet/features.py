@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = ['MIN_GROUP', 'GroupStatistics', 'default_groups', 'assign_views', 'select_features']
 
-# %% ../../nbs/4_nafnet/01_features.ipynb #171c212b
+# %% ../../nbs/4_nafnet/01_features.ipynb #78e31fe2
 from collections.abc import Iterable, Sequence
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
-import lightgbm
 import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import leaves_list, linkage
@@ -24,6 +23,9 @@ from ..models.columns import Cells, Columns, quantile_knots
 from ..models.state import Saved
 from ..models.trees import REPEATABLE
 from ..reading.schema import VIEW_COUNT, column_key
+
+if TYPE_CHECKING:
+    from lightgbm import Booster
 
 # %% ../../nbs/4_nafnet/01_features.ipynb #850a032e
 _LEAST_WEIGHT = 1e-30  # an empty group must not divide by zero
@@ -201,7 +203,7 @@ def assign_views(features: pd.DataFrame, columns: Columns, views: dict[str, list
             view_of[name] = min(range(VIEW_COUNT), key=assigned.count)
     return view_of
 
-# %% ../../nbs/4_nafnet/01_features.ipynb #b606bb05
+# %% ../../nbs/4_nafnet/01_features.ipynb #5d83589d
 _SHALLOW_TREES = {
     "max_depth": 3,
     "num_leaves": 8,
@@ -216,7 +218,9 @@ _PATIENCE = 15  # trees without a higher AUC, after which boosting stops
 _SHARES_TO_KEEP = (0.25, 0.5, 0.75, 1)  # the candidates for k, as shares of the features
 
 
-def _boost(inputs: Array, training: Rows, validation_inputs: Array, validation: Rows) -> lightgbm.Booster:
+def _boost(inputs: Array, training: Rows, validation_inputs: Array, validation: Rows) -> "Booster":
+    import lightgbm  # here, since `nafnet-plus` needs this module's views but no trees
+
     dataset = lightgbm.Dataset(inputs, training.label, weight=training.sample_weight)
     return lightgbm.train(
         REPEATABLE | _SHALLOW_TREES,
