@@ -69,7 +69,7 @@ def test_every_table_figure_and_claim_links_to_its_evidence():
     captions = re.findall(r"^\*\*(?:Table|Figure) .*", page, re.MULTILINE)
     assert len(captions) > 40
     for caption in captions:
-        assert ".ipynb)" in caption and (".csv)" in caption or "_overview" in caption), caption
+        assert ".ipynb)" in caption and (".csv)" in caption or "plots.ipynb" in caption), caption
     linked = [line for line in page.splitlines() if re.search(r"^\|.*ipynb\).*csv\)", line)]
     assert len(linked) == len(table("claims").query("paper != 'This study'").drop_duplicates(["claim", "metric"]))
     links = set(re.findall(r"\]\((?!http|#)([^)]+)\)", page))

@@ -82,7 +82,7 @@ def test_naf_study_gives_the_pipelines_metrics(naf, tmp_path):
 
     readme = (tmp_path / "report/README.md").read_text()
     captions = [
-        line for line in re.findall(r"^\*\*(?:Table|Figure) .*", readme, re.MULTILINE) if "overview" not in line
+        line for line in re.findall(r"^\*\*(?:Table|Figure) .*", readme, re.MULTILINE) if "plots.ipynb" not in line
     ]
     assert len(captions) > 25 and all("simulated data" in caption for caption in captions)
     assert not re.search(r"\| (supported|contradicted)", readme) and "## Discussion" not in readme
