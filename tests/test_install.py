@@ -1,6 +1,5 @@
 """The package works from a wheel and from a git URL, outside the checkout and without its tools."""
 
-import json
 import re
 import shutil
 import subprocess
@@ -13,6 +12,11 @@ import pytest
 
 from naf import to_onnx, train
 from naf.catalog import MODELS
+from naf.experiments.registry import EXPERIMENTS
+from naf.study.preparing import Study
+from naf.study.running import plan
+from naf.study.settings import load_settings
+from naf.study.store import run_jobs
 from tests.helpers import ROOT, loans, metrics_in, run
 
 pytestmark = pytest.mark.slow
@@ -33,6 +37,16 @@ def give_it_an_xgboost(site_packages):
     return marked
 
 
+def drop_some_fits(store):
+    """Remove every compared model and a fit of each experiment, so that these run in the clean install."""
+    study = Study.load(ROOT / "work/demo/data", load_settings(ROOT / "params.yaml"))
+    jobs = [job for job in plan(study, EXPERIMENTS) if job.run.seed == 0]
+    fits = pd.DataFrame({"experiment": [job.run.experiment for job in jobs]})
+    fits["file"] = run_jobs(jobs, study.rows, store, study.settings).files
+    for file in set(fits.file[(fits.experiment == "comparison") | ~fits.experiment.duplicated()]):
+        file.unlink()
+
+
 def test_a_clean_environment(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each command would compile torch again
     run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
@@ -40,9 +54,7 @@ def test_a_clean_environment(tmp_path, monkeypatch):
     run(sys.executable, "-m", "venv", tmp_path / "env")
     pip, naf = tmp_path / "env/bin/pip", tmp_path / "env/bin/naf"
     shutil.copytree(ROOT / "work/store", tmp_path / "store")
-    jobs = pd.DataFrame(json.loads((ROOT / "work/demo/scores/index.json").read_text())["runs"]).query("seed == 0")
-    for file in set(jobs[(jobs.experiment == "comparison") | ~jobs.experiment.duplicated()].file):
-        (tmp_path / "store" / file).unlink()  # so every model, and a fit of each experiment, runs in the clean install
+    drop_some_fits(tmp_path / "store")
 
     xgboost = give_it_an_xgboost(next(tmp_path.glob("env/lib/*/site-packages")))
 

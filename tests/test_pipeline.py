@@ -58,7 +58,7 @@ def test_only_what_changed_runs_again(copy):
     edit(copy / "nbs/4_nafnet/08_ensembles.ipynb", "[features, embedding]", "[features, embedding.round()]")
     stages, output = repro()
     assert stages == ["export", "train", "evaluate", "report"]
-    assert re.search(r"(\d+) fits to run", output)[1] == "2"  # the hybrid, for each of the demo's seeds
+    assert re.search(r"(\d+) fits to run", output)[1] == "6"  # that module's three ensembles, for two seeds
 
 
 def test_another_study_has_a_lock_of_its_own(copy):
