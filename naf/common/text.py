@@ -6,15 +6,19 @@
 __all__ = ['SMALLEST_P_VALUE', 'printable', 'spreadsheet_text', 'markdown_text', 'write_csv', 'number', 'interval_of',
            'with_interval', 'stands', 'those', 'joined']
 
-# %% ../../nbs/common/text.ipynb #1d5e8091
+# %% ../../nbs/common/text.ipynb #6c4b00b1
+import os
 import re
 import string
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
-# %% ../../nbs/common/text.ipynb #fd05d020
+# %% ../../nbs/common/text.ipynb #08d75406
 def printable(text: str) -> str:
     """`text` on one line, without control characters."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
@@ -22,35 +26,78 @@ def printable(text: str) -> str:
 
 def spreadsheet_text(text: pd.Series) -> pd.Series:
     """`text`, with an apostrophe before each cell that a spreadsheet would take for a formula."""
-    starts_like_a_formula = text.str.match(r"\s*[=+\-@]|[\t\r]")
-    is_number = text.str.fullmatch(r"[+-]?\d+\.?\d*")
-    is_formula = starts_like_a_formula & ~is_number
-    if not is_formula.any():
+    first_characters = text.str[:1]
+    signs = [first for first in first_characters.dropna().unique() if first.isspace() or first in tuple("=+-@")]
+    suspects = text[first_characters.isin(signs).to_numpy()]  # the first character rules out nearly all
+    starts_like_a_formula = suspects.str.match(r"\s*[=+\-@]|[\t\r]")
+    is_number = suspects.str.fullmatch(r"[+-]?\d+\.?\d*")
+    formulas = suspects[starts_like_a_formula & ~is_number]
+    if formulas.empty:
         return text
-    return text.mask(is_formula, "'" + text)
+    return text.mask(text.isin(formulas), "'" + text)
 
 
 def markdown_text(text: str) -> str:
     """`text` with nothing that Markdown or HTML would interpret."""
     return re.sub(f"[{re.escape(string.punctuation)}]", r"\\\g<0>", printable(text))
 
-# %% ../../nbs/common/text.ipynb #79345ee8
+# %% ../../nbs/common/text.ipynb #cbbfca58
+# Between these sizes Arrow writes a fraction as Python does. Outside them, they turn to exponents at different points.
+_SMALLEST_PLAIN = 1e-4
+_LARGEST_PLAIN = 1e6
+_TEXT = pa.large_string()
+
+
+def _float_cells(column: pd.Series) -> pa.Array:
+    """Each float in the fewest digits that give it back, as Python writes it."""
+    numbers = column.to_numpy(na_value=np.nan)
+    sizes = np.abs(numbers)
+    is_plain_fraction = (sizes > _SMALLEST_PLAIN) & (sizes < _LARGEST_PLAIN) & (numbers != np.trunc(numbers))
+    is_other = ~is_plain_fraction & ~np.isnan(numbers)
+    plain = pa.array(numbers, mask=~is_plain_fraction).cast(_TEXT)
+    return compute.replace_with_mask(plain, is_other, pa.array(numbers[is_other].astype(str).tolist(), _TEXT))
+
+
+def _text_cells(text: pd.Series) -> pa.Array:
+    """`text` with no formula, and in quotes where it needs them."""
+    safe = spreadsheet_text(text)
+    needs_quotes = safe.str.contains('[",\r\n]')
+    if needs_quotes.any():
+        safe = safe.mask(needs_quotes, '"' + safe.str.replace('"', '""') + '"')
+    return pa.array(safe, _TEXT)
+
+
+def _csv_cells(column: pd.Series, digits: int | None) -> pa.Array:
+    """A column as it stands in a CSV file, with nulls for blanks."""
+    if pd.api.types.is_integer_dtype(column):
+        return pa.array(column).cast(_TEXT)
+    if not pd.api.types.is_float_dtype(column):
+        return _text_cells(column.astype("str"))
+    if digits:
+        return pa.array([None if pd.isna(value) else f"{value:.{digits}g}" for value in column], _TEXT)
+    return _float_cells(column)
+
+
+def _csv_lines(columns: list[pa.Array]) -> str:
+    """The text of these columns' rows, each with its line ending."""
+    if not columns or not len(columns[0]):
+        return ""
+    filled = [cells.fill_null("") for cells in columns]
+    lines = compute.binary_join_element_wise(*filled, pa.scalar(",", _TEXT)).to_pylist()
+    if len(columns) == 1:
+        lines = [line or '""' for line in lines]  # an empty line would be no row
+    return os.linesep.join(lines) + os.linesep
+
+
 def write_csv(table: pd.DataFrame, path: Path, append: bool = False, digits: int | None = None) -> None:
     """Write `table` as UTF-8 CSV with no cell or header that a spreadsheet would run.
 
     With `append`, the rows are added to the file without a header. `digits` is the significant digits of a float.
     """
-    safe = table.copy()
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = spreadsheet_text(table[name].astype("str"))
-    safe.columns = spreadsheet_text(pd.Series(table.columns, dtype="str"))
-    safe.to_csv(
-        path,
-        index=False,
-        mode="a" if append else "w",
-        header=not append,
-        float_format=f"%.{digits}g" if digits else None,
-    )
+    with path.open("a" if append else "w", encoding="utf-8", newline="") as file:
+        if not append:
+            file.write(_csv_lines([_text_cells(pd.Series([name], dtype="str")) for name in table.columns]))
+        file.write(_csv_lines([_csv_cells(column, digits) for _, column in table.items()]))
 
 # %% ../../nbs/common/text.ipynb #993eb544
 SMALLEST_P_VALUE = 0.001  # the smallest that three decimals can show
