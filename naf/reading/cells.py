@@ -6,7 +6,7 @@
 __all__ = ['Source', 'MAX_COLUMNS', 'MAX_BYTES', 'MAX_PACKING', 'CHUNK_CELLS', 'HEAD_ROWS', 'MAX_HEADER_ROWS', 'ArrowTable',
            'from_arrow', 'opened', 'digest', 'read_chunks']
 
-# %% ../../nbs/reading/cells.ipynb #92f3f7db
+# %% ../../nbs/reading/cells.ipynb #9223552c
 import csv
 import gzip
 import hashlib
@@ -28,8 +28,8 @@ import chardet
 import clevercsv
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute, dataset
 from pyarrow import csv as arrow_csv
-from pyarrow import dataset
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from ..common.errors import NafError, listing
@@ -118,7 +118,7 @@ def _checked_names(names: Sequence[object]) -> list[str]:
         raise NafError(f"The header names {listing(repeated)} more than once. Is the first row the header?")
     return trimmed
 
-# %% ../../nbs/reading/cells.ipynb #08554aee
+# %% ../../nbs/reading/cells.ipynb #900aa9ca
 HEAD_ROWS = 40  # in which the header is sought: enough for any title, and for rows to compare it with
 _HEADER_FULLNESS = 0.75  # of the usual number of filled cells, since a column or two may have no name
 
@@ -151,13 +151,14 @@ def _frame(records: list[list[str]], header: list[str], first_row: int) -> pd.Da
 
 
 def _without_empty_rows(chunk: pd.DataFrame) -> pd.DataFrame:
-    may_be_empty = chunk[chunk.iloc[:, 0].str.strip() == ""]  # the first column rules out nearly all
-    if may_be_empty.empty:
+    starts_empty = chunk.iloc[:, 0].str.strip() == ""  # the first column rules out nearly all
+    if not starts_empty.any():
         return chunk
+    may_be_empty = chunk[starts_empty]
     is_empty = may_be_empty.apply(lambda cells: cells.str.strip() == "").all(axis=1)
     return chunk.drop(may_be_empty.index[is_empty])
 
-# %% ../../nbs/reading/cells.ipynb #1dc77c7c
+# %% ../../nbs/reading/cells.ipynb #7a6d8475
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
 _BLOCK_BYTES = 2**17  # enough text to tell the encoding by
@@ -189,6 +190,8 @@ def _encoding_of(path: Path) -> str:
             _check_size(path, stream.tell())
             if not evidence or (not block.isascii() and evidence.isascii()):
                 evidence = block
+    if evidence.isascii() and b"\0" not in evidence:  # UTF-16 has NULs
+        return "utf-8"
     return chardet.detect(evidence, include_encodings=_ENCODINGS, compat_names=False)["encoding"] or "utf-8"
 
 
@@ -201,42 +204,46 @@ def _separator_of(head: list[str]) -> str:
         return ","
     return str(dialect.delimiter)
 
-# %% ../../nbs/reading/cells.ipynb #7009ca83
+# %% ../../nbs/reading/cells.ipynb #f74d61d8
 _ARROW_BLOCK_BYTES = 2**26  # large, so that Arrow takes one of our blocks as one of its own
 
 
-def _has_plain_quotes(block: list[str], separator: str) -> bool:
+def _without_nuls(text: str) -> str:
+    return text.replace("\0", "")
+
+
+def _has_plain_quotes(text: bytes, separator: str) -> bool:
     """Whether each cell of these lines is either quoted from end to end, or does not start with a quote."""
-    quoted = '"(?:[^"]|"")*"'
-    bare = f' *(?:[^" {separator}][^{separator}]*)?'
-    line = f"(?:{quoted}|{bare})(?:[{separator}](?:{quoted}|{bare}))*\n?"
-    return bool(pd.Series(block, dtype="str").str.fullmatch(line).all())
+    quoted = '"(?:[^"\n]|"")*"'
+    bare = f' *(?:[^" {separator}\n][^{separator}\n]*)?'
+    lines = f"^(?:{quoted}|{bare})(?:[{separator}\n](?:{quoted}|{bare}))*$"
+    return bool(compute.match_substring_regex(text, lines).as_py())
 
 
 def _parse_with_arrow(block: list[str], separator: str, width: int, first_row: int) -> pd.DataFrame | None:
     """One row for each line of `block`, or None if Arrow cannot be trusted with it."""
-    text = "".join(block)
-    if '"' in text and not _has_plain_quotes(block, separator):
+    text = _without_nuls("".join(block)).encode()
+    if b'"' in text and not _has_plain_quotes(text, separator):
         return None
     names = [str(place) for place in range(width)]
     try:
         table = arrow_csv.read_csv(
-            pa.py_buffer(text.encode()),
-            arrow_csv.ReadOptions(column_names=names, block_size=_ARROW_BLOCK_BYTES),
+            pa.py_buffer(text),
+            arrow_csv.ReadOptions(column_names=names, block_size=_ARROW_BLOCK_BYTES, use_threads=False),
             arrow_csv.ParseOptions(delimiter=separator),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
     if len(table) != len(block):
         return None
-    return table.to_pandas().set_axis(range(first_row, first_row + len(block)))
+    return table.to_pandas(use_threads=False).set_axis(range(first_row, first_row + len(block)))
 
 
 def _parse_strictly(block: list[str], rest: Iterator[str], separator: str, first_row: int) -> list[list[str]]:
     """The records that start in the lines of `block`. A quoted cell may run on into `rest`."""
     padding = re.compile(f'" +(?=[{separator}]|$)')  # spaces after a closing quote change no value
-    lines = (padding.sub('"', line) for line in chain(block, rest))
+    lines = (padding.sub('"', _without_nuls(line)) for line in chain(block, rest))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     records = []
     try:
@@ -250,12 +257,11 @@ def _parse_strictly(block: list[str], rest: Iterator[str], separator: str, first
 def _text_chunks(path: Path) -> Iterator[pd.DataFrame]:
     encoding = _encoding_of(path)
     with io.TextIOWrapper(_unpacked(path), encoding) as text:
-        lines: Iterator[str] = (line.replace("\0", "") for line in text)
-        head = list(islice(lines, HEAD_ROWS))
-        lines = chain(head, lines)
+        head = [_without_nuls(line) for line in islice(text, HEAD_ROWS)]
+        lines = chain(head, text)
         separator = _separator_of(head)
         header_position = _header_position(csv.reader(head, delimiter=separator))
-        records = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        records = csv.reader(map(_without_nuls, lines), delimiter=separator, skipinitialspace=True)
         header = next(islice(records, header_position, None), [])
         names = _checked_names(header)
         if _is_empty(header):
@@ -457,7 +463,7 @@ def _refuse_versioned_table(folder: Path) -> None:
                 f"it with Spark or another {kind} reader, and pass that DataFrame, or save it elsewhere as Parquet."
             )
 
-# %% ../../nbs/reading/cells.ipynb #dc960eff
+# %% ../../nbs/reading/cells.ipynb #ee437194
 def _saved_as_categories(stored: pa.Schema) -> set[str]:
     """The columns of a Parquet file that pandas saved as categories."""
     columns = (stored.pandas_metadata or {}).get("columns", [])
@@ -494,9 +500,9 @@ def _typed_chunks(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         chunk = frame.set_axis(_checked_names(frame.columns), axis=1)
         chunk = chunk.set_axis(range(first_row, first_row + len(frame)))
         first_row += len(frame)
-        for name, cells in chunk.items():
-            if isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_dictionary(cells.dtype.pyarrow_dtype):
-                chunk[name] = pa.array(cells).to_pandas().array  # Arrow's categories become those of pandas
+        for name, dtype in chunk.dtypes.items():
+            if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
+                chunk[name] = pa.array(chunk[name]).to_pandas().array  # Arrow's categories become those of pandas
         for name, cells in chunk.items():
             values = cells.cat.categories if isinstance(cells.dtype, pd.CategoricalDtype) else cells
             kind = pd.api.types.infer_dtype(values)

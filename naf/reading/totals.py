@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['ROUNDING', 'SPARSE', 'BEYOND_CHANCE', 'Suspect', 'TotalsGuard', 'checked_chunks', 'checked_cells']
 
-# %% ../../nbs/reading/totals.ipynb #f4cec940
+# %% ../../nbs/reading/totals.ipynb #5a39cd70
 import re
 import string
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,15 +17,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import compute
 
 from ..common.errors import NafError, listing
 from ..data.rows import Array
 from .cells import read_chunks
 from .schema import Schema
-from .values import BLANKS, LARGEST_NUMBER, is_typed
+from .values import BLANKS, LARGEST_NUMBER, distinct_text, is_typed, plain_numbers
 
-# %% ../../nbs/reading/totals.ipynb #e0c7178d
+# %% ../../nbs/reading/totals.ipynb #28431f26
 _TOTAL = "^[ *(]*(?:grand |sub[ -]?)?(?:totals?|sum|summe|gesamt[a-z]*|average)(?:[^a-z0-9_]|$)| total:?$"
 # Reports put their words on the left, and their titles and notes at the very top and bottom.
 _LEFT_COLUMNS = 3
@@ -62,23 +62,28 @@ def _worded_lines(chunk: pd.DataFrame) -> Iterator[int]:
     """The numbers of the rows whose words show them to be totals or notes."""
     text_columns = chunk.iloc[:, :_LEFT_COLUMNS].select_dtypes(exclude="number")
     for place, (_, cells) in enumerate(text_columns.items()):
-        text = cells.astype("str").str.lower()
-        says_total = text.str.contains(_TOTAL)
-        has_digits = text.str.contains("[0-9]")
+        positions, distinct = distinct_text(cells)
+        words = distinct.str.lower()
+        says_total = words.str.contains(_TOTAL).to_numpy()[positions]
+        if place > 0 and not says_total.any():
+            continue
+        has_digits = words.str.contains("[0-9]").to_numpy()[positions]
         holds_codes = has_digits.mean() > 1 / 2
         if not holds_codes and says_total.sum() > _FEW_TOTALS + len(chunk) / _ROWS_A_SUBTOTAL:
             says_total[:] = False
 
-        suspects = set(chunk.index[says_total])
+        is_suspect = says_total.copy()
         if place == 0:
-            suspects.update(chunk.index[:_TOP_ROWS], chunk.index[-_BOTTOM_ROWS:])
-        row_numbers = sorted(suspects)
-        for number, row in zip(row_numbers, _texts(chunk.loc[row_numbers])):
-            is_word = says_total[number] or (not has_digits[number] and len(str(text[number])) > len("n/a"))
-            if _reads_as_summary(row, says_total[number], among_codes=holds_codes and is_word):
-                yield number
+            is_suspect[:_TOP_ROWS] = True
+            is_suspect[-_BOTTOM_ROWS:] = True
+        suspects = np.flatnonzero(is_suspect)
+        for suspect, row in zip(suspects, _texts(chunk.take(suspects))):
+            is_long = len(str(words[positions[suspect]])) > len("n/a")
+            is_word = says_total[suspect] or (is_long and not has_digits[suspect])
+            if _reads_as_summary(row, says_total[suspect], among_codes=holds_codes and is_word):
+                yield chunk.index[suspect]
 
-# %% ../../nbs/reading/totals.ipynb #2ce9c7b1
+# %% ../../nbs/reading/totals.ipynb #0aad3ce6
 _SAMPLE = 50  # cells or rows, which are enough to show what is usual
 _NUMBER = re.compile(r"\W*(?:[A-Z]{3} )?\d[\d.,'’\s]*(?:[eE][+-]?\d+)?\W*[A-Za-z]*")
 _DECIMAL_COMMA = re.compile(r",(?:\d\d?|\d{4,})\D*$")
@@ -90,45 +95,52 @@ def _sample_positions(count: int) -> slice:
     return slice(None, None, 1 + count // _SAMPLE)
 
 
-def _floats(text: pd.Series, is_number: Array) -> Array:
-    """(rows,) plain digits as numbers where `is_number`, and 0 elsewhere."""
-    numbers = compute.if_else(is_number, pa.array(text), None).cast("float64")
-    return np.asarray(numbers.fill_null(0).to_numpy(zero_copy_only=False))
-
-
 def _formatted_numbers(text: pd.Series, has_decimal_comma: bool) -> Array:
     """(rows,) numbers that may have units, thousands marks and an accountant's minus, with 0 for anything else."""
     thousands, decimal = (".", ",") if has_decimal_comma else (",", ".")
     digits = text.str.strip(_AROUND_DIGITS).str.replace(f"[{thousands}'’ \xa0\u202f]", "", regex=True)
     digits = digits.str.replace(decimal, ".")
-    sizes = _floats(digits, digits.str.fullmatch(r"[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?").to_numpy())
+    is_number = digits.str.fullmatch(r"[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?")
+    sizes = pa.array(digits.where(is_number, "0")).cast("float64").to_numpy()
     is_negative = text.str.contains(r"^\D*[-−(]|-$")
-    return np.where(is_negative, -sizes, sizes)
+    return np.asarray(np.where(is_negative, -sizes, sizes))
 
 
-def _numbers(cells: pd.Series) -> Array:
-    """(rows,) the cells as numbers, with 0 for anything else."""
+def _any_numbers(cells: pd.Series) -> Array:
+    """(rows,) the cells as numbers, with 0 or NaN for anything else."""
     if is_typed(cells):
         with suppress(OverflowError):  # a whole number too long for a float is read as text
-            return np.asarray(cells.to_numpy(float, na_value=0))
+            return np.asarray(cells.to_numpy(float, na_value=np.nan))
     if cells.dtype.kind not in "OU":  # neither numbers nor text, such as dates
         return np.zeros(len(cells))
-    text = cells.astype("str")
-    sample = text.array[_sample_positions(len(text))].dropna().tolist()
+    sample = [str(cell) for cell in cells.array[_sample_positions(len(cells))].dropna().tolist()]
     sample = [cell for cell in sample if cell.strip().lower() not in BLANKS]
     numbers_in_sample = [cell for cell in sample if _NUMBER.fullmatch(cell)]
     if len(numbers_in_sample) < len(sample) / 2:
         return np.zeros(len(cells))
-    if not any("," in cell for cell in sample):
-        with suppress(pa.ArrowInvalid):  # most columns hold plain numbers, which Arrow reads in one step
-            return _floats(text, (text.array != "") & (text.array != "NA"))
-    return _formatted_numbers(text, has_decimal_comma=any(map(_DECIMAL_COMMA.search, sample)))
+    has_commas = any("," in cell for cell in sample)
+    plain = None if has_commas else plain_numbers(cells.astype("str"))
+    if plain is not None:
+        return plain
+    positions, distinct = distinct_text(cells)
+    has_decimal_comma = any(map(_DECIMAL_COMMA.search, sample))
+    return np.asarray(_formatted_numbers(distinct, has_decimal_comma)[positions])
 
-# %% ../../nbs/reading/totals.ipynb #9542a2d6
+
+def _numbers(chunk: pd.DataFrame) -> Array:
+    """(columns, rows) the cells as numbers, with 0 for anything else."""
+    numbers = np.empty(chunk.shape[::-1])
+    for column, (_, cells) in zip(numbers, chunk.items()):
+        column[:] = _any_numbers(cells)
+        column[~(np.abs(column) < LARGEST_NUMBER)] = 0  # NaN too; sums of larger numbers would overflow
+    return numbers
+
+# %% ../../nbs/reading/totals.ipynb #57df2e04
 ROUNDING = 1e-5  # a total may be rounded, or in single precision
 SPARSE = 0.75  # of the usual number of values in a row
 BEYOND_CHANCE = 6  # numbers among the sums and their terms
 _FEWEST_TERMS = 2  # a "sum" of one term is only a repeated number
+_REACH = 2 * (1 + 2 * ROUNDING)  # times a column's largest number: no running sum beyond it is twice a line
 _SUMS_IN_SPARSE_ROW = 1 / 4  # of its numbers, at least; the rest may be averages
 
 
@@ -169,23 +181,25 @@ class TotalsGuard:
         worded_row = next(_worded_lines(chunk), None)
         if worded_row is not None:
             raise _refusal(worded_row, " or a note")
-        numbers = np.array([_numbers(cells) for _, cells in chunk.items()]).reshape(chunk.shape[1], len(chunk))
-        numbers[~(np.abs(numbers) < LARGEST_NUMBER)] = 0  # NaN too; sums of larger numbers would overflow
+        numbers = _numbers(chunk)
         if self.rows == 0:
             self.first_chunk = chunk
             self.first_numbers = numbers
             self.sums = np.zeros(len(numbers))
             self.largest = np.zeros(len(numbers))
 
-        running_sums = self.sums[:, None] + numbers.cumsum(axis=1)
-        for place, is_sum in self._closed_sums(numbers, numbers, running_sums):  # totals below their rows
+        running_sums = numbers.cumsum(axis=1)
+        running_sums += self.sums[:, None]
+        self._keep_largest(chunk, numbers)
+        places = self._places_in_reach(running_sums)
+        reached, their_sums = numbers[:, places], running_sums[:, places]
+        for place, is_sum in self._closed_sums(places, reached, reached, their_sums):  # totals below their rows
             self._judge(chunk, place, numbers[:, place], is_sum, self.rows + place + 1)
         first_row = self.first_numbers[:, :1]
-        for place, is_sum in self._closed_sums(first_row, numbers, running_sums):  # totals above them
+        for place, is_sum in self._closed_sums(places, first_row, reached, their_sums):  # totals above them
             self._judge(self.first_chunk, 0, first_row[:, 0], is_sum, self.rows + place + 1)
 
-        self._keep_largest(chunk, numbers)
-        self.sums = running_sums[:, -1]
+        self.sums = running_sums[:, -1].copy()
         self.rows += len(chunk)
 
     def finish(self) -> None:
@@ -198,23 +212,30 @@ class TotalsGuard:
             if share > 1 / 2 or (share >= _SUMS_IN_SPARSE_ROW and self._is_sparse(suspect.cells)):
                 self._judge(suspect.cells, 0, suspect.numbers, is_sum, self.rows)
 
-    @staticmethod
-    def _closed_sums(lines: Array, numbers: Array, running_sums: Array) -> Iterator[tuple[int, Array]]:
-        """Each place in a chunk at which most of a line's numbers are half the running sum, and (columns,) which are.
+    def _places_in_reach(self, running_sums: Array) -> Array:
+        """The few places in a chunk at which some running sum is small enough to be twice a number of its column."""
+        reach = _REACH * self.largest[:, None]
+        is_in_reach = (running_sums < reach) & (running_sums > -reach)
+        return np.flatnonzero(is_in_reach.any(axis=0))
 
-        `lines` holds a possible line of totals for each place, or one for all.
+    @staticmethod
+    def _closed_sums(places: Array, lines: Array, numbers: Array, running_sums: Array) -> Iterator[tuple[int, Array]]:
+        """Each of `places` at which most of a line's numbers are half the running sum, and (columns,) which are.
+
+        The other arrays are (columns, places). `lines` holds a possible line of totals for each place, or one for all.
         """
         is_sum = _is_half(lines, running_sums)
         has_most_sums = is_sum.sum(axis=0) > np.count_nonzero(lines, axis=0) / 2
         closes_a_sum = (is_sum & (numbers != 0)).any(axis=0)
-        for place in np.flatnonzero(has_most_sums & closes_a_sum).tolist():
-            yield place, is_sum[:, place]
+        for found in np.flatnonzero(has_most_sums & closes_a_sum):
+            yield int(places[found]), is_sum[:, found]
 
     def _keep_largest(self, chunk: pd.DataFrame, numbers: Array) -> None:
-        sizes = np.abs(numbers)
-        for column in np.flatnonzero(sizes.max(axis=1) > self.largest).tolist():
-            place = sizes[column].argmax()
-            self.largest[column] = sizes[column, place]
+        for column, values in enumerate(numbers):
+            place = np.abs(values).argmax()
+            if abs(values[place]) <= self.largest[column]:
+                continue
+            self.largest[column] = abs(values[place])
             sum_so_far = self.sums[column] + numbers[column].sum()
             if abs(sum_so_far) <= 2 * (1 + ROUNDING) * self.largest[column]:  # or it is too small to be the total
                 self.row_of_largest[column] = Suspect(chunk.take([place]), numbers[:, place].copy())
@@ -243,9 +264,17 @@ class TotalsGuard:
         if is_total:
             raise _refusal(row.index[0], f": it holds the sum of {listing(cells.columns[is_sum])}")
 
-# %% ../../nbs/reading/totals.ipynb #9eb66234
-def checked_chunks(source: Path | pd.DataFrame, schema: Schema) -> Iterator[pd.DataFrame]:
-    """The chunks of `source`. A line of totals is an error, which may come only after the last chunk."""
+# %% ../../nbs/reading/totals.ipynb #a8719cf3
+def _one_ahead(chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """`chunks`, each made in another thread while the one before it is in use."""
+    with ThreadPoolExecutor(max_workers=1) as reader:
+        coming = reader.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = reader.submit(next, chunks, None)
+            yield chunk
+
+
+def _guarded_chunks(source: Path | pd.DataFrame, schema: Schema) -> Iterator[pd.DataFrame]:
     is_one_application = isinstance(source, pd.DataFrame) and len(source) == 1
     if schema.accepts("totals") or is_one_application:
         yield from read_chunks(source)
@@ -257,9 +286,15 @@ def checked_chunks(source: Path | pd.DataFrame, schema: Schema) -> Iterator[pd.D
     guard.finish()
 
 
+def checked_chunks(source: Path | pd.DataFrame, schema: Schema) -> Iterator[pd.DataFrame]:
+    """The chunks of `source`. A line of totals is an error, which may come only after the last chunk."""
+    chunks = _guarded_chunks(source, schema)
+    return _one_ahead(chunks) if isinstance(source, Path) else chunks
+
+
 def checked_cells(source: Path | pd.DataFrame, schema: Schema) -> pd.DataFrame:
     """All the cells of `source`, which has no line of totals."""
-    chunks = list(checked_chunks(source, schema))
+    chunks = list(_guarded_chunks(source, schema))
     cells = pd.concat(chunks)
     categorical = chunks[0].select_dtypes("category").columns
     if len(categorical):  # joining chunks with different categories loses the type

@@ -4,28 +4,28 @@
 
 # %% auto #0
 __all__ = ['BLANKS', 'TRUTHS', 'HOURS_FIRST', 'MINUTES_FIRST', 'WITH_SECONDS', 'WITHOUT_SECONDS', 'LARGEST_NUMBER', 'BLANK',
-           'is_typed', 'evenly_sampled', 'fold_case', 'clean_text', 'are_truths', 'refuse', 'digits_and_units',
-           'fits_mark', 'is_number', 'decimal_mark', 'duration_unit', 'code_numbers', 'to_numbers', 'category_key',
-           'category_keys', 'folded_key', 'Spellings', 'to_categories', 'named_as_in', 'parse_features',
-           'audited_columns', 'group_values', 'group_of']
+           'is_typed', 'evenly_sampled', 'distinct_text', 'fold_case', 'clean_text', 'are_truths', 'refuse',
+           'digits_and_units', 'fits_mark', 'is_number', 'decimal_mark', 'duration_unit', 'plain_numbers',
+           'code_numbers', 'to_numbers', 'category_key', 'category_keys', 'folded_key', 'Spellings', 'to_categories',
+           'named_as_in', 'parse_features', 'audited_columns', 'group_values', 'group_of']
 
-# %% ../../nbs/reading/values.ipynb #3d1e2d1d
+# %% ../../nbs/reading/values.ipynb #5b4674b3
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute
 
 from ..common.errors import NafError, listing
 from ..data.rows import Array
 from .schema import Schema, column_key, schema_line
 
-# %% ../../nbs/reading/values.ipynb #02e10e03
+# %% ../../nbs/reading/values.ipynb #922cd1c5
 BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "?", ".", "\\n")
 TRUTHS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
 _CHARACTERS_SHOWN = 40  # of a cell in a message: enough to recognise it
@@ -39,6 +39,14 @@ def is_typed(cells: pd.Series) -> bool:
 def evenly_sampled(rows: pd.Series | pd.DataFrame, most: int) -> pd.Series | pd.DataFrame:
     """At most `most` of the rows, evenly spread from the first to the last."""
     return rows.iloc[:: 1 + len(rows) // most]
+
+
+def distinct_text(cells: pd.Series) -> tuple[Array, pd.Series]:
+    """(rows,) each cell's position among the distinct cells, and those as text, in the order of their first rows."""
+    if not isinstance(cells.dtype, pd.CategoricalDtype):
+        cells = cells.astype("str")  # first, since True and 1 are equal
+    positions, distinct = pd.factorize(cells, use_na_sentinel=False)
+    return positions, pd.Series(distinct).astype("str")
 
 
 def fold_case(text: str) -> str:
@@ -72,7 +80,7 @@ def refuse(cells: pd.Series, is_bad: Array | pd.Series, problem: str) -> None:
     shown = "a blank" if is_blank else repr(str(value)[:_CHARACTERS_SHOWN])
     raise NafError(f"Column {cells.name!r}, row {cells.index[position]}: {shown} {problem}")
 
-# %% ../../nbs/reading/values.ipynb #6b02dc0f
+# %% ../../nbs/reading/values.ipynb #61e15100
 _CURRENCIES = "usd|eur|gbp|chf|inr|jpy|cny|cad|aud|nzd|sek|nok|dkk|pln|zar|brl|mxn|zł|^rs[. ]"
 _MONEY = f"[a-z]{{0,2}}[$€£¥₹₩₽₺₦₱]|{_CURRENCIES}"
 _UNIT = rf" ?(?:{_MONEY}|%) ?| ?[a-z]{{2,10}}$| [a-z]$"
@@ -106,18 +114,22 @@ def digits_and_units(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     return digits, units
 
 
-def fits_mark(digits: pd.Series, decimal: str) -> pd.Series:
-    """Which cells are numbers if `decimal` is the decimal mark."""
+def _number_pattern(decimal: str) -> str:
     thousands = "[, ']" if decimal == "." else "[. ']"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{thousands}\d{{2,3}})*{thousands}\d{{3}})"
-    return digits.str.fullmatch(rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?")
+    return rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?"
+
+
+def fits_mark(digits: pd.Series, decimal: str) -> pd.Series:
+    """Which cells are numbers if `decimal` is the decimal mark."""
+    return digits.str.fullmatch(_number_pattern(decimal))
 
 
 def is_number(digits: pd.Series) -> pd.Series:
     """Which cells are numbers under either decimal mark."""
-    return fits_mark(digits, ".") | fits_mark(digits, ",")
+    return digits.str.fullmatch(f"(?:{_number_pattern('.')}|{_number_pattern(',')})")
 
-# %% ../../nbs/reading/values.ipynb #1b861a24
+# %% ../../nbs/reading/values.ipynb #3a5ec0b0
 _ROWS_FOR_MARK = 1_000  # enough to show how a file writes its numbers
 _STRAY_SHARE = 0.05  # of the cells with a mark: so few may be typing errors
 
@@ -126,6 +138,8 @@ def _marks_shown(cells: pd.DataFrame) -> set[str]:
     """The decimal marks that these numeric columns show to be in use."""
     sample = evenly_sampled(cells, _ROWS_FOR_MARK)
     written = [column.astype("str") for _, column in sample.items() if not is_typed(column)]
+    if not written:
+        return set()
     text = clean_text(pd.concat([pd.Series(dtype="str"), *written], ignore_index=True))
     digits, units = digits_and_units(text[text.str.contains("[.,]")])
     fits_point = fits_mark(digits, ".")
@@ -192,9 +206,26 @@ def _settled_seconds(cells: pd.Series, seconds: Array, unit: str) -> Array:
         refuse(cells, has_seconds, f"{problem} {remedy}")
     return seconds
 
-# %% ../../nbs/reading/values.ipynb #658dfec4
+# %% ../../nbs/reading/values.ipynb #a3c80d26
 LARGEST_NUMBER = 1e30  # no measurement is so large
 _NEARLY_ALL_TRUTHS = 0.9  # of a column: then the rest are stray cells, and the error should name one of those
+_FIRST_TRY = 100  # cells, which show most columns not to be plain; Arrow is slow to fail, since it tries every cell
+_NULL = pa.scalar(None, pa.large_string())
+_EMPTY = pa.scalar("", pa.large_string())
+_NOT_AVAILABLE = pa.scalar("NA", pa.large_string())  # as R writes a blank
+
+
+def plain_numbers(cells: pd.Series) -> Array | None:
+    """(rows,) floats with NaN for blanks, if Arrow can read every cell as it stands."""
+    text = pa.array(cells.astype("str"))
+    is_blank = compute.or_(compute.equal(text, _EMPTY), compute.equal(text, _NOT_AVAILABLE))
+    if compute.any(is_blank).as_py():
+        text = compute.if_else(is_blank, _NULL, text)
+    try:
+        text[:_FIRST_TRY].cast("float64")
+        return np.asarray(text.cast("float64").to_numpy(zero_copy_only=False))
+    except pa.ArrowInvalid:
+        return None
 
 
 def _floats(digits: pd.Series, decimal: str | None) -> Array:
@@ -228,17 +259,19 @@ def _written_numbers(cells: pd.Series, missing_words: list[str], decimal: str | 
         cells = cells.astype(object)
     if is_typed(cells):
         return cells.to_numpy(float, na_value=np.nan), None
-    if decimal == ".":
-        with suppress(pa.ArrowException):  # most columns hold plain numbers, which Arrow reads in one step
-            plain = pa.array(cells.mask(cells.isin(["", "NA"])))
-            return plain.cast("float64").to_numpy(zero_copy_only=False), None
-    text = clean_text(cells)
+    plain = plain_numbers(cells) if decimal == "." else None
+    if plain is not None:
+        return plain, None
+
+    positions, distinct = distinct_text(cells)
+    first_cells = cells[~pd.Index(positions).duplicated()]  # so that an error names the first row at fault
+    text = clean_text(distinct)
     text = text.mask(text.isin(missing_words))
-    if are_truths(text) or text.isin(TRUTHS).mean() > _NEARLY_ALL_TRUTHS:
-        text = text.replace(TRUTHS)
+    if are_truths(text) or text.isin(TRUTHS).to_numpy()[positions].mean() > _NEARLY_ALL_TRUTHS:
+        text = text.map(TRUTHS).astype("str").fillna(text)
     digits, units = digits_and_units(text)
-    _refuse_unless_numbers(cells, digits, text.notna(), decimal)
-    return _floats(digits, decimal), units
+    _refuse_unless_numbers(first_cells, digits, text.notna(), decimal)
+    return _floats(digits, decimal)[positions], pd.Series(pd.Categorical(units).take(positions), cells.index)
 
 
 def code_numbers(codes: list[float | str], decimal: str | None) -> list[float]:
@@ -266,7 +299,9 @@ def to_numbers(cells: pd.Series, schema: Schema) -> Array:
     codes = schema.codes(cells.name)
     missing_words = [fold_case(str(code).strip()) for code in codes]
     numbers, units = _written_numbers(cells, missing_words, schema.decimal)
-    is_missing = np.isnan(numbers) | np.isin(numbers, code_numbers(codes, schema.decimal))
+    is_missing = np.isnan(numbers)
+    for code in code_numbers(codes, schema.decimal):
+        is_missing |= numbers == code
     if "negative" in codes:
         is_missing |= numbers < 0
 
@@ -283,9 +318,10 @@ def to_numbers(cells: pd.Series, schema: Schema) -> Array:
     refuse(cells, ~is_missing & (np.abs(numbers) > LARGEST_NUMBER), "is too large to be a measurement.")
     return np.where(is_missing, np.nan, numbers)
 
-# %% ../../nbs/reading/values.ipynb #2c963e41
+# %% ../../nbs/reading/values.ipynb #89b23b8c
 BLANK = ""
 _WHOLE_NUMBER = re.compile(r"(?P<sign>-?)0*(?P<digits>\d+)(?:\.0+|,00?)?")  # 2,000 is not 2
+_KEYS_KEPT = 65_536  # so that the next chunk of a file finds them; enough for several columns of towns
 _KEYS_OF_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
@@ -296,7 +332,7 @@ def category_key(value: object) -> str:
     return _key_of(str(value))
 
 
-@lru_cache(maxsize=65_536)
+@lru_cache(maxsize=_KEYS_KEPT)
 def _key_of(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).strip("\0").lower().replace("−", "-")
     key = " ".join(text.split())
@@ -313,13 +349,17 @@ def category_keys(values: pd.Series) -> pd.Series:
     keys = pd.array([category_key(value) or None for value in distinct.tolist()], "str")
     return pd.Series(keys.take(positions), values.index, name=values.name)
 
-# %% ../../nbs/reading/values.ipynb #d22de464
+# %% ../../nbs/reading/values.ipynb #9cf001cd
 _PADDED_NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d{4,}|[.,]\d+e[+-]?\d\d?|e[+-]\d\d?)")
 
 
 def folded_key(value: object) -> str:
     """The key with its case folded, and with a padded number written plainly."""
-    key = category_key(value)
+    return _folded(category_key(value))
+
+
+@lru_cache(maxsize=_KEYS_KEPT)
+def _folded(key: str) -> str:
     if not _PADDED_NUMBER.fullmatch(key):
         return key if key.isascii() else fold_case(key)
     number = Decimal(key.replace(",", "."))
@@ -334,14 +374,14 @@ class Spellings:
 
     def __init__(self, known: Iterable[str] = ()) -> None:
         self.by_key = {category_key(spelling): spelling for spelling in known}
-        self.by_folded_key = {folded_key(spelling): spelling for spelling in self.by_key.values()}
+        self.by_folded_key = {_folded(key): spelling for key, spelling in self.by_key.items()}
 
     def of(self, value: object) -> str:
         """The spelling of `value`'s category."""
         key = category_key(value)
         if key in self.by_key:
             return self.by_key[key]
-        folded = folded_key(value)
+        folded = _folded(key)
         if folded not in self.by_folded_key:
             written = unicodedata.normalize("NFC", str(value).strip())
             is_padded = _PADDED_NUMBER.fullmatch(written.lower())
