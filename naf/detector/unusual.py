@@ -22,7 +22,7 @@ from ..common.text import printable
 from ..data.rows import Array
 from ..reading.schema import Schema
 
-# %% ../../nbs/detector/unusual.ipynb #9a8b92d0
+# %% ../../nbs/detector/unusual.ipynb #1f113b5d
 QUARTILES = [0.25, 0.5, 0.75]
 FEWEST_ROWS = 20  # that can show a column to be broken; fewer may all be odd by chance
 FAR_BEYOND = 2  # times the largest size in training, added to each end of its range. Drift does not go that far.
@@ -31,7 +31,11 @@ FAR_BELOW = 10  # times smaller than the smallest value, in a column that was ne
 
 def _quartiles_of_size(values: pd.Series) -> Array:
     """The quartiles of the absolute values, leaving out zeros."""
-    return np.asarray(values[values != 0].abs().quantile(QUARTILES))
+    sizes = np.abs(values.to_numpy())
+    sizes = np.sort(sizes[sizes > 0])  # NumPy sorts faster than it selects
+    if not len(sizes):
+        return np.full(len(QUARTILES), np.nan)
+    return np.asarray(np.quantile(sizes, QUARTILES))
 
 
 class Expectation(BaseModel, frozen=True):
@@ -70,14 +74,18 @@ class Expectation(BaseModel, frozen=True):
     def is_odd(self, values: pd.Series, known: list[str] | None) -> Array:
         """A mask of the values that are far out of range or, if there are `known` categories, not among them."""
         if known is not None:
-            return np.asarray(values.notna() & ~values.isin(known))
+            categorical = values.astype("category").array
+            seen = set(known)
+            is_unseen = [category not in seen for category in categorical.categories.tolist()]
+            is_unseen.append(False)  # for a blank, whose code is -1
+            return np.asarray(np.take(is_unseen, categorical.codes))
         low, high = self.limits or (-np.inf, np.inf)
         numbers = values.to_numpy()
         return np.asarray((numbers < low) | (numbers > high))
 
     def rescaled_by(self, values: pd.Series) -> float:
         """The least factor by which all three quartiles have grown, or under 1, shrunk. 1 if they disagree."""
-        if self.calendar or not self.sizes or np.count_nonzero(values.dropna()) < FEWEST_ROWS:
+        if self.calendar or not self.sizes or np.count_nonzero(np.abs(values.to_numpy()) > 0) < FEWEST_ROWS:
             return 1.0
         factors = _quartiles_of_size(values) / self.sizes
         if factors.min() > 1:
@@ -138,8 +146,9 @@ def fault_of(
         return "is far outside its range in training in most rows"
     return None
 
-# %% ../../nbs/detector/unusual.ipynb #909cfb79
+# %% ../../nbs/detector/unusual.ipynb #f94f4614
 SAMPLE_ROWS = 10_000  # enough to judge a column by, and small in memory
+_MOST_DRAWS = 20  # chunks whose rows wait to join the sample; joining after each would be slow
 UNSEEN_IN_GROUP = 0.05  # the share of new categories that breaks the protected group's column
 NEARLY_EMPTY = 0.25  # a row with at most this share of the usual number of values is marked
 COLUMNS_IN_A_NOTICE = 6  # so that it fits on a line
@@ -173,9 +182,11 @@ class Watch:
         self.group = group
         self.counts: dict[str, Counter[str]] = {kind: Counter() for kind in (BLANK, UNSEEN, FAR)}  # by column
         self.marked = 0  # rows
-        self.sample = pd.DataFrame()  # a random sample of the rows so far
         self.warnings: list[str] = []  # about the file as a whole
         self._random = np.random.default_rng(0)
+        self._drawn: list[pd.DataFrame] = []  # the rows that may be in the sample, indexed by their random keys
+        self._highest_key = 1.0  # that can still enter the sample
+        self._faults: dict[str, str] | None = None  # once they are found, until more rows come
 
     def marks(self, features: pd.DataFrame, group: pd.Series | None = None) -> Array:
         """(rows,) what is unusual about each row of a chunk, or ''. The chunk also enters the counts and the sample.
@@ -183,44 +194,67 @@ class Watch:
         `group` is the group's column, if thresholds depend on it.
         """
         usual_values = sum(1 - self.expected[name].blank for name in features)
-        values_in_row = features.notna().to_numpy().sum(axis=1)
+        is_filled = {name: pd.notna(values.array) for name, values in features.items()}
+        values_in_row = np.zeros(len(features), np.int16)
+        for mask in is_filled.values():
+            values_in_row += mask
         masks = {"nearly no values": values_in_row <= NEARLY_EMPTY * usual_values}
-
         if self.group and group is not None and self.group not in features:
             features = features.assign(**{self.group: group.array})
+            is_filled[self.group] = pd.notna(group.array)
         for name, values in features.items():
             known = self.known.get(name)
             is_odd = self.expected[name].is_odd(values, known)
             if known is None:
                 masks[f"{name} far out of range"] = is_odd
-                self.counts[FAR][name] += int(is_odd.sum())
+                self.counts[FAR][name] += int(np.count_nonzero(is_odd))
             else:
                 masks[f"{name} not seen in training"] = is_odd
-                self.counts[UNSEEN][name] += int(is_odd.sum())
-            self.counts[BLANK][name] += len(values) - values.count()
+                self.counts[UNSEEN][name] += int(np.count_nonzero(is_odd))
+            self.counts[BLANK][name] += len(values) - int(np.count_nonzero(is_filled[name]))
 
         marks = np.full(len(features), "", object)
+        is_marked = np.zeros(len(features), bool)
         for words, mask in masks.items():
-            marks[mask] = [f"{earlier}; {words}" if earlier else words for earlier in marks[mask]]
-        self.marked += int((marks != "").sum())
+            if mask.any():
+                marks[mask & is_marked] += f"; {words}"
+                marks[mask & ~is_marked] = words
+                is_marked |= mask
+        self.marked += int(is_marked.sum())
         self._add_to_sample(features)
+        self._faults = None
         return marks
+
+    @property
+    def sample(self) -> pd.DataFrame:
+        """A random sample of the rows so far."""
+        self._keep_lowest_keys()
+        return self._drawn[0] if self._drawn else pd.DataFrame()
 
     def _add_to_sample(self, features: pd.DataFrame) -> None:
         """Reservoir sampling: each row gets a random key as its index, and those with the lowest keys are kept."""
         keys = self._random.random(len(features))
-        candidates = np.argsort(keys)[:SAMPLE_ROWS]
-        if len(self.sample) == SAMPLE_ROWS:
-            highest_kept = self.sample.index[-1]
-            candidates = candidates[keys[candidates] < highest_kept]
-        entering = features.iloc[candidates].set_axis(keys[candidates])
-        if len(self.sample):
-            self.sample = pd.concat([self.sample, entering]).sort_index().iloc[:SAMPLE_ROWS]
-        else:
-            self.sample = entering
+        candidates = np.flatnonzero(keys < self._highest_key)
+        candidates = candidates[np.argsort(keys[candidates])[:SAMPLE_ROWS]]
+        self._drawn.append(features.take(candidates).set_axis(keys[candidates]))
+        if sum(map(len, self._drawn)) >= 2 * SAMPLE_ROWS or len(self._drawn) > _MOST_DRAWS:
+            self._keep_lowest_keys()
+
+    def _keep_lowest_keys(self) -> None:
+        if len(self._drawn) <= 1:
+            return
+        kept = pd.concat(self._drawn).sort_index().iloc[:SAMPLE_ROWS]
+        self._drawn = [kept]
+        if len(kept) == SAMPLE_ROWS:
+            self._highest_key = kept.index[-1]
 
     def faults(self) -> dict[str, str]:
         """A sentence for each broken column."""
+        if self._faults is None:
+            self._faults = self._find_faults()
+        return self._faults
+
+    def _find_faults(self) -> dict[str, str]:
         if len(self.sample) < FEWEST_ROWS:
             return {}
         faults = {}
