@@ -5,10 +5,13 @@
 # %% auto #0
 __all__ = ['app', 'File', 'SavedModel', 'MODEL_HELP', 'Folder', 'TableOut', 'Label', 'Time', 'Weight', 'Id', 'SchemaFile',
            'Decimal', 'Fpr', 'Capacity', 'Seed', 'Store', 'Workers', 'Address', 'Device', 'Force', 'Accept', 'Audit',
-           'MissCost', 'ReviewCost', 'STORE', 'ALARM_EXIT_CODE', 'simulate', 'fetch', 'study', 'search', 'benchmark',
-           'train', 'score', 'compare', 'evaluate', 'threshold', 'update', 'report', 'export', 'main']
+           'MissCost', 'ReviewCost', 'STORE', 'ALARM_EXIT_CODE', 'OBJECTS_BETWEEN_COLLECTIONS', 'simulate', 'fetch',
+           'study', 'search', 'benchmark', 'train', 'score', 'compare', 'evaluate', 'threshold', 'update', 'report',
+           'export', 'main']
 
-# %% ../nbs/cli.ipynb #3a135d18
+# %% ../nbs/cli.ipynb #c29c3579
+import atexit
+import gc
 import io
 import json
 import sys
@@ -449,7 +452,10 @@ def export(model: SavedModel, out: Annotated[Path, Option(help="The .onnx file t
     difference = naf.to_onnx(naf.load(model, "cpu"), out)
     print(f"Wrote {out}. On made-up applications, its scores are within {difference:.1g} of the model's.")
 
-# %% ../nbs/cli.ipynb #ca0af763
+# %% ../nbs/cli.ipynb #d23e5269
+OBJECTS_BETWEEN_COLLECTIONS = 50_000  # new ones; Python's own 700 suits a program that imports little
+
+
 @app.callback(invoke_without_command=True)
 def _options(version: Annotated[bool, Option("--version", help="Show the version.")] = False) -> None:
     if version:
@@ -459,6 +465,8 @@ def _options(version: Annotated[bool, Option("--version", help="Show the version
 
 def main(arguments: list[str] | None = None) -> None:
     """The `naf` program."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
