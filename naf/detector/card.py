@@ -225,11 +225,11 @@ def audit_table(attributes: pd.DataFrame, rows: Rows, alert: Array, labelled: Ar
             records.append(record)
     return pd.DataFrame(records)
 
-# %% ../../nbs/detector/card.ipynb #0bcd65c4
+# %% ../../nbs/detector/card.ipynb #956eeca0
 def metric_table(rows: Rows, score: Array, alert: Array) -> pd.DataFrame:
     """Each metric, with its 95% interval."""
     bootstrap = Bootstrap.of_entities(rows)
-    draws = bootstrap.ranking(score) | bootstrap.alerts(alert)
+    draws = bootstrap.ranking(score) | bootstrap.confusion(alert)
     records = []
     for name in ("roc_auc", "pr_auc", "recall", "precision", "fpr", "alert_rate"):
         if name == "recall":  # Wilson's interval is right even for a few frauds

@@ -119,7 +119,7 @@ def remember(table: Table, fitted: Array) -> Array:
     of_entities = [column[is_learned[column.index]] for column in _entity_hashes(table)]
     return np.unique(np.concatenate([hashes[:, is_learned].ravel(), *of_entities]))
 
-# %% ../../nbs/detector/later_tables.ipynb #0d3d82c5
+# %% ../../nbs/detector/later_tables.ipynb #037f6eeb
 MORE_LOOKALIKES = 1.5  # times training's share, which a later table may have and still be new
 MATCHES_BY_CHANCE = 0.001  # how often such a table may be taken to hold old rows
 
@@ -153,8 +153,12 @@ def _any_is_remembered(hashes: Array, remembered: Array) -> Array:
     """(rows,) whether any of a row's (kinds, rows) `hashes` is in the sorted array `remembered`."""
     if not len(remembered):
         return np.zeros(hashes.shape[1], bool)
-    positions = np.searchsorted(remembered, hashes).clip(max=len(remembered) - 1)
-    return np.asarray((remembered[positions] == hashes).any(axis=0))
+    is_remembered = np.zeros(hashes.shape[1], bool)
+    for kind in hashes:
+        rows = np.argsort(kind)  # a search for values in order is several times quicker
+        positions = np.searchsorted(remembered, kind[rows]).clip(max=len(remembered) - 1)
+        is_remembered[rows] |= remembered[positions] == kind[rows]
+    return is_remembered
 
 
 def _may_be_chance(matches: int, rows: int, lookalikes: float) -> bool:

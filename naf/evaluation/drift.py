@@ -16,7 +16,7 @@ from scipy.stats import chi2
 from ..data.rows import Array
 from .intervals import effective_size_of
 
-# %% ../../nbs/2_evaluation/05_drift.ipynb #0cde6632
+# %% ../../nbs/2_evaluation/05_drift.ipynb #4ed55029
 NOTABLE_PSI = 0.1  # the convention
 CHANCE = 0.001  # of a false alarm for one column; small, since a table has many
 DECILES = np.arange(1, 10) / 10
@@ -28,10 +28,13 @@ RISEN_ROWS = 10  # fewer rows may be chance
 
 def _edges_of(values: pd.Series) -> list[float]:
     """Bin edges for a number: one on each side of a value that fills a decile, and the deciles of the others."""
-    counts = values.value_counts()
-    common = counts.index[counts >= counts.sum() / 10].to_numpy(float)
+    numbers = values.to_numpy(float, na_value=np.nan)
+    distinct, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    is_common = counts >= counts.sum() / 10
+    common = distinct[is_common]
     just_below_common = np.nextafter(common, -np.inf)
-    deciles = values[~values.isin(common)].quantile(DECILES, interpolation="lower").dropna()
+    others = np.repeat(distinct[~is_common], counts[~is_common])
+    deciles = np.quantile(others, DECILES, method="lower") if len(others) else others
     return [float(edge) for edge in np.unique([*deciles, *common, *just_below_common])]
 
 
@@ -60,7 +63,8 @@ class Profile(BaseModel, frozen=True):
 
         usual = 0.0
         if period is not None:
-            for positions in pd.Series(period).groupby(period).indices.values():
+            for number in pd.unique(period):
+                positions = np.flatnonzero(period == number)
                 psi = profile.stability_index(values.iloc[positions], weight[positions])
                 mean_by_chance = (len(shares) - 1) / effective_size_of(weight[positions])
                 usual = max(usual, psi - mean_by_chance)
@@ -70,12 +74,12 @@ class Profile(BaseModel, frozen=True):
         """(bins,) the share of the weight in each bin."""
         blank_bin = len(self.edges) + len(self.levels) + 1
         if pd.api.types.is_numeric_dtype(values):
-            row_bins = np.searchsorted(self.edges, values)
+            row_bins = np.searchsorted(self.edges, values.to_numpy(float, na_value=np.nan))
         else:
             codes, distinct = pd.factorize(values, use_na_sentinel=False)
             level = pd.Index(self.levels).get_indexer(distinct.astype(object))  # -1 for a rare value
             row_bins = level[codes] + 1
-        row_bins = np.where(values.isna(), blank_bin, row_bins)
+        row_bins = np.where(pd.isna(values.array), blank_bin, row_bins)
         totals = np.bincount(row_bins, weight, minlength=blank_bin + 1)
         return np.asarray(totals / totals.sum())
 

@@ -129,7 +129,7 @@ def mean_of(estimates: Iterable[Estimate]) -> Estimate:
     seeds = np.mean([estimate.seeds for estimate in estimates], axis=0)
     return replace(estimates[0], draws=draws, seeds=seeds)
 
-# %% ../../nbs/2_evaluation/03_intervals.ipynb #3e96a0c4
+# %% ../../nbs/2_evaluation/03_intervals.ipynb #53a955a0
 REPLICATES_AT_ONCE = 50  # replicates are stored in blocks, which is quicker than a column at a time
 COUNTS_AT_ONCE = 2**22  # counts are summed as doubles, 32 MB at a time; all at once would fill the memory
 ENTITY_REPLICATES = 500  # enough for a 95% interval
@@ -182,11 +182,14 @@ class Bootstrap:
         weight, _ = self.totals(cell, 2)
         return ratio(total, weight)
 
+    def confusion(self, alert: Array) -> dict[str, Array]:
+        """The metrics of (rows,) yes-or-no decisions, over all groups."""
+        return from_confusion(self.totals(confusion_cells(self.rows.label, alert), CONFUSION_CELLS))
+
     def alerts(self, alert: Array) -> dict[str, Array]:
         """The metrics of (rows,) yes-or-no decisions, fairness included."""
-        confusion = self.totals(confusion_cells(self.rows.label, alert), CONFUSION_CELLS)
         by_group = self.totals(group_confusion_cells(self.rows.label, alert, self.rows.group), GROUP_CELLS)
-        return from_confusion(confusion) | from_group_confusion(by_group)
+        return self.confusion(alert) | from_group_confusion(by_group)
 
     def ranking(self, score: Array, fpr: float | Array = DEFAULT_FPR) -> dict[str, Array]:
         """For (rows,) scores: recall at `fpr`, which may differ by replicate, ROC AUC and PR AUC."""

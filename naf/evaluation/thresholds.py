@@ -12,10 +12,10 @@ import numpy as np
 from ..data.rows import Array
 from .metrics import SLACK, ratio
 
-# %% ../../nbs/2_evaluation/02_thresholds.ipynb #a98ccf53
+# %% ../../nbs/2_evaluation/02_thresholds.ipynb #43ce7ec0
 def threshold_for_share(score: Array, weight: Array, share: float) -> float:
     """The lowest of the scores that at most `share` of the weight exceeds."""
-    highest_first = np.argsort(-score, kind="stable")
+    highest_first = np.argsort(-score)  # tied rows may come in any order, since they give the same threshold
     budget = share * SLACK * weight.sum()
     affordable = np.searchsorted(np.cumsum(weight[highest_first]), budget, side="right")  # a number of rows
     first_to_pass = highest_first[min(affordable, len(score) - 1)]

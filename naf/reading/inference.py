@@ -72,7 +72,7 @@ def suggests(name: str, *roles: str) -> bool:
     words = " ".join(re.findall(r"[^\W_]+", spaced.lower()))
     return any(re.fullmatch(HINTS[role], words) for role in roles)
 
-# %% ../../nbs/reading/inference.ipynb #0e2be9f5
+# %% ../../nbs/reading/inference.ipynb #78864374
 SAMPLE_CELLS = 2_000  # enough to tell a column's kind
 _FEWEST_SAMPLED = 200  # filled cells: if a sample has fewer, the column is nearly empty, and we look at all of it
 MOST = 1 / 2  # of a column's cells: what more than this share are decides its kind
@@ -108,6 +108,9 @@ def dates_in(text: pd.Series) -> pd.Series | None:
         return None
     may_be_versions = text.str.fullmatch(r"\d\d?[.-]\d\d?[.-]\d\d").all()
     if may_be_versions and not suggests(text.name, "date", "application"):
+        return None
+    has_digits = text.str.contains(r"\d")
+    if has_digits.mean() <= NEARLY_ALL:  # every date has some
         return None
     dates = max(read_dates(text, day_first=True), read_dates(text, day_first=False), key=pd.Series.count)
     return dates if dates.notna().mean() > NEARLY_ALL else None
@@ -511,7 +514,7 @@ def shared_values(values: pd.Series) -> Array:
     most_rows = max(_SMALL_ENTITY, len(codes) / _FEWEST_ENTITIES)
     return np.where((rows_with_value > 1) & (rows_with_value <= most_rows), codes, -1)
 
-# %% ../../nbs/reading/inference.ipynb #8961b982
+# %% ../../nbs/reading/inference.ipynb #8a3932da
 LEAST_KAPPA = 0.25  # sharing a fraud's value goes a quarter of the way to settling the label
 _FEWEST_VALUES = 50  # a column with fewer is a category
 _NEIGHBOURHOOD = 5  # a value, and two on either side
@@ -521,24 +524,29 @@ _FEWEST_SHARED_VALUES = 3  # values that several frauds share
 _LEAST_SHARE_OF_FRAUDS = 0.2  # that share their value with another row
 
 
+def _sums_nearby(counts: Array) -> Array:
+    """For each value, the sum of its neighbours' `counts`."""
+    padded = np.pad(counts, _NEIGHBOURHOOD // 2)
+    return np.asarray(np.convolve(padded, np.ones(_NEIGHBOURHOOD), "valid") - counts)
+
+
 def behaves_like_customer_key(values: pd.Series, label: Array) -> bool:
     """Whether rows that share a fraud's value tend to be frauds too, unlike those with the next values."""
     if values[label == 1].duplicated().sum() < _FEWEST_REPEATS:
         return False
     if values.nunique() < _FEWEST_VALUES or values.isna().mean() > MOST:
         return False
-
     is_shared = shared_values(values) >= 0
     codes, _ = pd.factorize(values[is_shared], sort=True)
-    by_value = pd.Series(label[is_shared], dtype=float).groupby(codes).agg(frauds="sum", rows="size")
-    frauds = by_value.frauds
+    frauds = np.bincount(codes, label[is_shared])
+    rows = np.bincount(codes)
     if (frauds > 1).sum() < _FEWEST_SHARED_VALUES or frauds.sum() < _LEAST_SHARE_OF_FRAUDS * label.sum():
         return False
 
-    other_rows = (by_value.rows - 1).clip(lower=1)
+    other_rows = np.maximum(rows - 1, 1)
     rate_if_shared = np.average((frauds - 1) / other_rows, weights=frauds)
-    nearby = by_value.rolling(_NEIGHBOURHOOD, center=True, min_periods=1).sum() - by_value
-    rate_otherwise = max(label.mean(), np.average(nearby.frauds / nearby.rows, weights=frauds))
+    rate_nearby = _sums_nearby(frauds) / _sums_nearby(rows)
+    rate_otherwise = max(label.mean(), np.average(rate_nearby, weights=frauds))
     chance = 1 / np.sqrt(frauds.sum()) / 2
     return bool(rate_if_shared - rate_otherwise >= LEAST_KAPPA * (1 - rate_otherwise) + chance)
 

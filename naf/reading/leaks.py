@@ -8,14 +8,13 @@ __all__ = ['BINS', 'LEAKY_AUC', 'FEWEST_FLAGGED', 'FEW_VALUES', 'MOST_PAIRS', 'T
            'flagged_frauds', 'Rule', 'refuse_leaks', 'variance_explained', 'agreement', 'is_time_proxy', 'time_proxies',
            'follows_calendar']
 
-# %% ../../nbs/reading/leaks.ipynb #c97d8f1c
+# %% ../../nbs/reading/leaks.ipynb #5c200855
 from collections.abc import Iterable, Iterator
 from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import auc, roc_curve
 from sklearn.preprocessing import normalize
 
 from ..common.errors import NafError
@@ -25,36 +24,50 @@ from .inference import suggests
 from .schema import schema_line
 from .values import evenly_sampled
 
-# %% ../../nbs/reading/leaks.ipynb #abca508d
+# %% ../../nbs/reading/leaks.ipynb #33450f7f
 BINS = 32  # for a number: fine enough to show a leak in a part of its range
 
 
 def binned(values: pd.Series, bins: int = BINS) -> Array:
     """(rows,) codes from 0: one for each distinct value and for blanks, but `bins` in all for very many numbers."""
-    if values.dtype.kind == "f" and values.nunique() > 2 * bins:
-        values = values.rank(pct=True) * bins // 1
-    codes, _ = pd.factorize(values, use_na_sentinel=False)
-    return np.asarray(codes)
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    if values.dtype.kind != "f" or distinct.notna().sum() <= 2 * bins:
+        return np.asarray(codes)
+    in_order = np.argsort(distinct.to_numpy())[: distinct.notna().sum()]  # a blank sorts last
+    counts = np.bincount(codes)[in_order]
+    mean_rank = counts.cumsum() - (counts - 1) / 2
+    bin_of_value = np.full(len(distinct), -1)
+    bin_of_value[in_order] = np.floor(mean_rank / counts.sum() * bins)
+    bin_codes, _ = pd.factorize(bin_of_value)
+    return np.asarray(bin_codes[codes])
 
 
 def _scores_alone(values: pd.Series, label: Array) -> list[Array]:
-    """(rows,) scores from one column: the fraud rate of its value and, for numbers, its rank in either direction."""
+    """(rows,) scores from one column: the fraud rate of its value and, for numbers, itself in either direction."""
     codes = binned(values)
-    code_count = codes.max() + 1
-    place_in_class = pd.Series(label).groupby(label).cumcount().to_numpy()
-    is_even = place_in_class % 2 == 0
-    rate = np.empty(len(label))
-    for learned, scored in ((is_even, ~is_even), (~is_even, is_even)):
-        frauds = np.bincount(codes[learned], label[learned], minlength=code_count)
-        rows = np.bincount(codes[learned], minlength=code_count)
-        rate_by_code = (frauds + label.mean()) / (rows + 1)
-        rate[scored] = rate_by_code[codes[scored]]
+    place_in_class = np.where(label == 1, np.cumsum(label == 1), np.cumsum(label == 0))
+    half = place_in_class % 2
+    cell_count = 2 * (codes.max() + 1)
+    frauds = np.bincount(2 * codes + half, label, minlength=cell_count)
+    rows = np.bincount(2 * codes + half, minlength=cell_count)
+    rate_by_cell = (frauds + label.mean()) / (rows + 1)
+    rate = rate_by_cell[2 * codes + 1 - half]  # from the other half
     if values.dtype.kind != "f":
         return [rate]
-    ranks = [values.rank(ascending=ascending, na_option="top").to_numpy() for ascending in (True, False)]
-    return [rate, *ranks]
+    numbers = values.to_numpy()
+    return [rate, *(np.where(np.isnan(numbers), -np.inf, signed) for signed in (numbers, -numbers))]
 
-# %% ../../nbs/reading/leaks.ipynb #19fad690
+
+def _roc_points(label: Array, score: Array) -> tuple[Array, Array]:
+    """The FPR and the recall at the points of the ROC curve. A point midway between its neighbours is left out."""
+    thresholds, rows = np.unique(-score, return_counts=True)
+    caught = np.searchsorted(np.sort(-score[label == 1]), thresholds, side="right")
+    false_alarms = rows.cumsum() - caught
+    is_kept = np.ones(len(thresholds), bool)
+    is_kept[1:-1] = (np.diff(caught, 2) != 0) | (np.diff(false_alarms, 2) != 0)
+    return np.append(0, false_alarms[is_kept]) / false_alarms[-1], np.append(0, caught[is_kept]) / caught[-1]
+
+# %% ../../nbs/reading/leaks.ipynb #71bfd760
 LEAKY_AUC = 0.95  # well above what all of BAF's features reach together
 _LUCK = 0.2  # over the number of frauds, added to that AUC
 # Values that mark many frauds:
@@ -80,7 +93,7 @@ class SampledLabels(NamedTuple):
 
     @property
     def frauds(self) -> int:
-        return int(self.label.sum())
+        return int(np.count_nonzero(self.label))
 
     @property
     def legitimate(self) -> int:
@@ -120,8 +133,8 @@ def _evidence(values: pd.Series, labels: SampledLabels) -> str | None:
     """What is too good about a column, if anything is."""
     label = labels.label
     for score in _scores_alone(values, label):
-        fpr, recall, _ = roc_curve(label, score)
-        area = auc(fpr, recall)
+        fpr, recall = _roc_points(label, score)
+        area = np.trapezoid(recall, fpr)
         if area >= LEAKY_AUC + _LUCK / labels.frauds:
             return f"AUC {area:.3f}"
         false_alarms = fpr * (labels.legitimate * labels.stands_for)
@@ -141,7 +154,7 @@ def _evidence(values: pd.Series, labels: SampledLabels) -> str | None:
         return "it is filled in for legitimate rows alone"
     return None
 
-# %% ../../nbs/reading/leaks.ipynb #45ddb22b
+# %% ../../nbs/reading/leaks.ipynb #5b486515
 MOST_PAIRS = 400  # of one kind: about all the pairs of a table as wide as BAF
 TIED = 0.9  # the correlation of ranks at which one number all but follows from another
 _ROWS_FOR_CORRELATION = 2_000  # enough to put the pairs in order
@@ -166,16 +179,19 @@ def _related_pairs(features: pd.DataFrame, label: Array) -> Iterator[tuple[str, 
     if ranks.empty:
         return
     unit_columns = normalize((ranks - ranks.mean()).fillna(0), axis=0)
-    first, second = np.triu_indices(ranks.shape[1], 1)
+    names = ranks.columns.tolist()
+    first, second = np.triu_indices(len(names), 1)
     correlation = np.abs(unit_columns.T @ unit_columns)[first, second]
     for pair in np.argsort(-correlation, kind="stable")[:MOST_PAIRS]:
-        yield ranks.columns[first[pair]], ranks.columns[second[pair]], correlation[pair]
+        yield names[first[pair]], names[second[pair]], correlation[pair]
 
 
-def _has_a_flag(codes: Array, labels: SampledLabels) -> bool:
-    """Whether any outcome of comparing two columns is a flag."""
-    frauds, legitimate = labels.counts(codes)
-    return bool(labels.is_flag(frauds, legitimate, odds=2 * _FLAG_ODDS).any())
+def _has_a_flag(outcomes: list[Array], labels: SampledLabels) -> bool:
+    """Whether any outcome of comparing two columns is a flag. Each is a (rows,) mask."""
+    is_fraud = labels.label == 1
+    frauds = np.array([np.count_nonzero(outcome & is_fraud) for outcome in outcomes])
+    rows = np.array([np.count_nonzero(outcome) for outcome in outcomes])
+    return bool(labels.is_flag(frauds, rows - frauds, odds=2 * _FLAG_ODDS).any())
 
 
 def _frauds_leave_the_range(values: Array, labels: SampledLabels) -> bool:
@@ -188,10 +204,11 @@ def _frauds_leave_the_range(values: Array, labels: SampledLabels) -> bool:
 
 
 def _rules_of_numbers(features: pd.DataFrame, labels: SampledLabels) -> Iterator[Rule]:
+    columns = {name: values.to_numpy() for name, values in features.select_dtypes("number").items()}
     for first, second, correlation in _related_pairs(features, labels.label):
-        left, right = features[first].to_numpy(), features[second].to_numpy()
-        comparison = np.select([left < right, left > right, left == right], [1, 2, 3], 0)  # 0 if either is blank
-        if _has_a_flag(comparison, labels):
+        left, right = columns[first], columns[second]
+        either_is_blank = np.isnan(left) | np.isnan(right)
+        if _has_a_flag([left < right, left > right, left == right, either_is_blank], labels):
             yield Rule(first, second, "which of them is larger")
         elif correlation > TIED:
             ratio = left / np.where(right == 0, np.nan, right)
@@ -204,7 +221,8 @@ def _rules_of_agreement(features: pd.DataFrame, labels: SampledLabels) -> Iterat
     categories = {name: set(values.dropna().unique()) for name, values in text.items()}
     can_agree = ((first, second) for first, second in combinations(text, 2) if categories[first] & categories[second])
     for first, second in islice(can_agree, MOST_PAIRS):
-        if _has_a_flag((text[first] == text[second]).to_numpy(int), labels):
+        agree = (text[first] == text[second]).to_numpy()
+        if _has_a_flag([agree, ~agree], labels):
             yield Rule(first, second, "whether they agree")
 
 
@@ -277,7 +295,7 @@ def agreement(counts: Array) -> float:
     all_pairs = (sizes * (sizes - 1)).sum()
     return float(agreeing_pairs / max(all_pairs, 1))
 
-# %% ../../nbs/reading/leaks.ipynb #c160b535
+# %% ../../nbs/reading/leaks.ipynb #010d068c
 NEARLY_ALL = 0.95  # of a column, explained by the period
 A_GOOD_PART = 1 / 3  # likewise, for a calendar that lags
 TELLS_THE_PERIOD = 0.6  # of the period, explained by the value; a rate may come back to an earlier level
@@ -289,8 +307,9 @@ _ROWS_FOR_PROXIES = 50_000  # enough to tell
 
 def _counts(period: Array, codes: Array) -> Array:
     """(periods, values) counts, from each row's period and value as numbers from 0."""
-    counts = np.zeros((period.max() + 1, codes.max() + 1), np.float32)
-    np.add.at(counts, (period, codes), 1)
+    shape = (int(period.max()) + 1, int(codes.max()) + 1)
+    counts = np.zeros(shape, np.float32)
+    np.add.at(counts.ravel(), period * shape[1] + codes, np.float32(1))  # several times quicker than by two indices
     return counts
 
 
@@ -339,9 +358,13 @@ def is_time_proxy(values: pd.Series, period: Array, may_lag: bool = True) -> boo
 def time_proxies(features: pd.DataFrame, period: Array, moment: Array) -> list[str]:
     """The features that stand in for the time. `moment` is finer than `period`, such as the day within a month."""
     step = 1 + len(features) // _ROWS_FOR_PROXIES
+    period, moment = period[::step], moment[::step]
+    period_count = len(np.unique(period))
+    has_finer_moments = len(np.unique(moment)) > period_count
     proxies = []
     for name, values in features[::step].items():
-        if is_time_proxy(values, period[::step]) or is_time_proxy(values, moment[::step], may_lag=False):
+        tells_the_period = period_count > 1 and is_time_proxy(values, period)
+        if tells_the_period or (has_finer_moments and is_time_proxy(values, moment, may_lag=False)):
             proxies.append(name)
     return proxies
 
