@@ -6,7 +6,7 @@
 __all__ = ['Source', 'MAX_COLUMNS', 'MAX_BYTES', 'MAX_PACKING', 'CHUNK_CELLS', 'HEAD_ROWS', 'MAX_HEADER_ROWS', 'ArrowTable',
            'from_arrow', 'opened', 'digest', 'read_chunks']
 
-# %% ../../nbs/reading/cells.ipynb #9223552c
+# %% ../../nbs/reading/cells.ipynb #c6bbb691
 import csv
 import gzip
 import hashlib
@@ -25,7 +25,6 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from xml.etree import ElementTree
 
 import chardet
-import clevercsv
 import pandas as pd
 import pyarrow as pa
 from pyarrow import compute, dataset
@@ -158,7 +157,7 @@ def _without_empty_rows(chunk: pd.DataFrame) -> pd.DataFrame:
     is_empty = may_be_empty.apply(lambda cells: cells.str.strip() == "").all(axis=1)
     return chunk.drop(may_be_empty.index[is_empty])
 
-# %% ../../nbs/reading/cells.ipynb #7a6d8475
+# %% ../../nbs/reading/cells.ipynb #8be64f84
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
 _BLOCK_BYTES = 2**17  # enough text to tell the encoding by
@@ -197,9 +196,15 @@ def _encoding_of(path: Path) -> str:
 
 def _separator_of(head: list[str]) -> str:
     sample = "".join(line[:_SNIFFED_CHARACTERS].rstrip("\n") + "\n" for line in head)
-    if not sample.strip():
+    has_rival_to_comma = any(separator in sample for separator in _SEPARATORS if separator != ",")
+    if not sample.strip() or not has_rival_to_comma:
         return ","
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=_SEPARATORS)
+    import clevercsv  # which is slow to import
+
+    try:
+        dialect = clevercsv.Sniffer().sniff(sample, delimiters=_SEPARATORS)
+    except clevercsv.Error as error:
+        raise csv.Error(str(error)) from None
     if dialect is None or not dialect.delimiter:
         return ","
     return str(dialect.delimiter)
@@ -512,9 +517,9 @@ def _typed_chunks(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
                 chunk[name] = cells.map(str, na_action="ignore")
         yield chunk
 
-# %% ../../nbs/reading/cells.ipynb #148e7313
+# %% ../../nbs/reading/cells.ipynb #a1f07c9d
 _DAMAGE = (
-    UnicodeError, EOFError, csv.Error, clevercsv.Error, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error,
+    UnicodeError, EOFError, csv.Error, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error,
     pa.ArrowException, CalamineError, ElementTree.ParseError,
 )  # fmt: skip
 
