@@ -46,7 +46,7 @@ class Lazy:
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self.imported()(*arguments, **keywords)
 
-# %% ../nbs/catalog.ipynb #9aa04bd1
+# %% ../nbs/catalog.ipynb #b51dea85
 @dataclass(frozen=True, kw_only=True)
 class Capabilities:
     """What a model can do beyond fitting and scoring."""
@@ -56,6 +56,7 @@ class Capabilities:
     held_out_scores: bool = False  # a fit in folds scores each training row by a fold that did not learn from it
     patterns: bool = False  # `pattern_of(features)` names the kind of fraud that each row is like
     rough_effects: bool = False  # `rough_effects(features)` says cheaply which columns may be reasons
+    what_if: bool = False  # `what_if(features, others)` scores changed cells quickly, and exactly
     export: Callable[[Any, Any], str] | None = None  # its writer: from the model and a graph's inputs to its log-odds
 
 
@@ -79,7 +80,7 @@ class Entry:
             return self.make.path == f"{model_class.__module__}:{model_class.__qualname__}"
         return self.make is model_class
 
-# %% ../nbs/catalog.ipynb #1f0d8bbc
+# %% ../nbs/catalog.ipynb #7fc9e778
 _BOOSTING_SPACE = {
     "trees": (300, 600, 1_200, 2_000),
     "learning_rate": (0.015, 0.02, 0.03, 0.05),
@@ -137,7 +138,6 @@ MODELS: dict[str, Entry] = {
         Lazy("naf.models.trees:CatBoost"),
         {"depth": 2, "l2": 3.0, "learning_rate": 0.05, "trees": 1000},
         {"trees": (500, 1_000, 2_000), "depth": (2, 3, 4, 6), "learning_rate": (0.02, 0.03, 0.05), "l2": (3.0, 30.0)},
-        needs="catboost",
     ),
     "ebm": Entry(
         Lazy("naf.models.trees:EBM"),
@@ -188,7 +188,7 @@ MODELS: dict[str, Entry] = {
             update=True,
             fairness=True,
             held_out_scores=True,
-            rough_effects=True,
+            what_if=True,
             export=Lazy("naf.saving.exporting:stack_logits"),
         ),
     ),

@@ -159,7 +159,7 @@ def study(
     run_study(file, out, settings, store)
     print(f"Wrote {out / 'paper.pdf'}")
 
-# %% ../nbs/cli.ipynb #cf3f56f7
+# %% ../nbs/cli.ipynb #6f4392e1
 @app.command()
 def search(
     file: File,
@@ -194,13 +194,17 @@ def search(
 
 @app.command()
 def benchmark(
-    rows: Annotated[int, Option(min=50_000, help="How many simulated applications.")] = 1_000_000,
+    tables: Annotated[
+        list[str] | None,
+        Argument(help="Public tables by name, or Parquet files with 'label' and 'test'. By default, simulated ones."),
+    ] = None,
+    rows: Annotated[int, Option(min=50_000, help="How many rows the scored file has.")] = 1_000_000,
     out: Annotated[Path | None, Option(help="A folder for the measurements.")] = None,
 ) -> None:
-    """Time stack and nafnet-plus against LightGBM and TabM."""
+    """Time the default model against CatBoost, LightGBM and XGBoost, and compare their AUCs."""
     from naf import benchmark as timing
 
-    print(timing.benchmark(rows, out))
+    print(timing.benchmark(rows, out, tables or []))
 
 # %% ../nbs/cli.ipynb #3fa5f2b9
 @app.command()

@@ -6,11 +6,13 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from naf import benchmark
 from naf.catalog import make_model
+from naf.common.errors import NafError
 from naf.detector.training import train
 from naf.reading.table import read_table
 from naf.saving.folder import load, save
@@ -181,20 +183,22 @@ with atomic_folder(pathlib.Path("model"), "model") as draft:
 
 
 @pytest.mark.slow
-def test_the_benchmark_measures_every_target(naf, monkeypatch):
-    def small(name, **settings):
-        return make_model(name, **({"trees": 150} if "lightgbm" in name else {"epochs": 2}) | settings)
-
-    monkeypatch.setattr(benchmark, "make_model", small)
-    monkeypatch.setattr(benchmark, "train", partial(benchmark.train, epochs=2))
-    monkeypatch.setattr(benchmark, "one_row_ms", partial(benchmark.one_row_ms, rounds=1))
+def test_the_benchmark_measures_every_model(naf, monkeypatch):
     monkeypatch.setattr(benchmark, "REPEATS", 1)
-    monkeypatch.setattr(benchmark, "LONG_SECONDS", 0)
-    monkeypatch.setattr(benchmark, "file_to_model", lambda table, real=benchmark.file_to_model: real(table[::10]))
-    monkeypatch.setattr(benchmark, "file_to_alerts", partial(benchmark.file_to_alerts, turns=1))
-    naf("benchmark", "--rows", "50000", "--out", "speed")
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"amount": random.normal(size=900), "device": random.choice(["ios", "web"], 900)})
+    table["label"] = (random.logistic(2 * table.amount - 2) > 0).astype(int)
+    table.assign(test=table.index >= 600).to_parquet("mine.parquet")
+    naf("benchmark", "mine.parquet", "--rows", "50000", "--out", "speed")
     times, ratios = pd.read_csv("speed/times.csv", index_col="model"), pd.read_csv("speed/ratios.csv")
-    assert len(ratios) == 14 and (ratios.ratio > 0).all()
-    times = times.dropna(subset="training_seconds")
-    assert times.roc_auc.drop("nafnet-plus, a tenth of the rows").min() > 0.7
-    assert times.network_kept.notna().tolist() == times.index.str.startswith("nafnet-plus").tolist()
+    assert list(times.index) == ["stack", *benchmark.PEERS] and set(times.table) == {"mine"}
+    assert (times[list(benchmark.COSTS)] > 0).all(axis=None) and times.roc_auc.min() > 0.7
+    assert set(ratios.measure) == {*benchmark.COSTS, *benchmark.TARGETS}
+
+
+@pytest.mark.parametrize("table", ["absent.parquet", "plain.parquet", "one-class.parquet"])
+def test_the_benchmark_says_what_a_table_needs(table):
+    pd.DataFrame({"label": [0, 1]}).to_parquet("plain.parquet")
+    pd.DataFrame({"label": [0, 1], "test": [False, True]}).to_parquet("one-class.parquet")
+    with pytest.raises(NafError, match="label"):
+        benchmark.benchmark(50_000, tables=[table])

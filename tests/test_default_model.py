@@ -146,6 +146,6 @@ def test_someone_who_applies_again_stays_one_entity():
 
 def test_without_the_extra_a_study_goes_on_and_training_says_what_to_install(monkeypatch):
     monkeypatch.setattr(catalog, "find_spec", lambda name: None)
-    assert set(catalog.MODELS) - set(catalog.installed_models()) == {"catboost", "ebm"}
+    assert set(catalog.MODELS) - set(catalog.installed_models()) == {"ebm"}
     with pytest.raises(NafError, match=r"\[rivals\]"):
         train(read_table(loans(500)), "ebm")

@@ -75,6 +75,7 @@ def test_an_entry_declares_what_its_class_has(name):
     assert can.update == hasattr(model, "updated")
     assert can.patterns == hasattr(model, "pattern_of")
     assert can.rough_effects == hasattr(model, "rough_effects")
+    assert can.what_if == hasattr(model, "what_if")
     assert can.fairness == ({"reweighting", "fairness", "fpr"} <= model.get_params().keys())
     assert can.export is None or (isinstance(can.export, Lazy) and callable(can.export.imported()))
 

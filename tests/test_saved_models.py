@@ -123,10 +123,11 @@ def test_a_model_loads_after_its_class_and_attributes_are_renamed(tmp_path, monk
     assert loaded.model.to_state().keys() == detector.model.to_state().keys()
 
 
-def test_loading_and_scoring_a_stack_imports_no_other_model():
+def test_loading_and_scoring_a_stack_imports_no_other_model(tmp_path):
+    save(load(FORMAT_2 / "stack-awkward"), tmp_path / "model")
     code = "import sys, naf; naf.load(sys.argv[1]).score(sys.argv[2], reasons=1); print(*sys.modules)"
-    imported = run(sys.executable, "-c", code, FORMAT_2 / "stack-awkward", FORMAT_2 / "applications.csv", cwd=ROOT)
-    libraries = {"torch", "xgboost", "catboost", "skops", "onnx"}
+    imported = run(sys.executable, "-c", code, tmp_path / "model", FORMAT_2 / "applications.csv", cwd=ROOT)
+    libraries = {"torch", "xgboost", "lightgbm", "catboost", "skops", "onnx"}
     models = {"models.linear", "models.deep", "models.external", "nafnet.model", "cascade.experts", "stack.plus"}
     assert set(imported.split()) & (libraries | {f"naf.{module}" for module in models}) == set()
 

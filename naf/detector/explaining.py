@@ -6,8 +6,8 @@
 __all__ = ['LogOdds', 'Typical', 'TYPICAL_VALUES', 'CELLS_AT_ONCE', 'WIDE_TABLE', 'SHORTLIST_BASE', 'SHORTLIST_PER_REASON',
            'LONG_NUMBER', 'SMALLEST_EFFECT', 'BASELINE_REPEATS', 'CONTRIBUTIONS_SHOWN', 'QUANTILES', 'FEW_NUMBERS',
            'COMMONEST_CATEGORIES', 'OTHER_CATEGORIES', 'CURVES_SHOWN', 'CURVES_IN_A_ROW', 'CATEGORIES_SHOWN',
-           'typical_values', 'what_if', 'effects', 'shortlist', 'as_written', 'strongest_reasons', 'Explanation',
-           'Grid', 'made_up_rows', 'effect_curves', 'Effects']
+           'typical_values', 'what_if', 'effects', 'shortlist', 'effects_for_reasons', 'as_written',
+           'strongest_reasons', 'Explanation', 'Grid', 'made_up_rows', 'effect_curves', 'Effects']
 
 # %% ../../nbs/detector/explaining.ipynb #5f216bf7
 import math
@@ -124,7 +124,33 @@ def shortlist(model: Any, features: pd.DataFrame, reasons: int) -> Array | None:
     rank = rough.rank(axis=1, ascending=False, method="first")
     return np.asarray(rank <= SHORTLIST_BASE + SHORTLIST_PER_REASON * reasons)
 
-# %% ../../nbs/detector/explaining.ipynb #3e65797f
+# %% ../../nbs/detector/explaining.ipynb #bb62e090
+def effects_for_reasons(
+    model: Any, log_odds_of: Callable[[Array], Array], features: pd.DataFrame, typical: Typical, reasons: int
+) -> pd.DataFrame:
+    """The effects among which so many `reasons` are found. `log_odds_of` calibrates the model's raw scores."""
+
+    def log_odds(table: pd.DataFrame) -> Array:
+        return log_odds_of(model.fraud_probability(table))
+
+    if not capabilities_of(model).what_if:
+        return effects(log_odds, features, typical, shortlist(model, features, reasons))
+
+    others = pd.DataFrame({name: _as_column(typical[name], like=values) for name, values in features.items()})
+    rows_at_once = max(1, CELLS_AT_ONCE // others.size)
+    if_typical = []
+    for first in range(0, len(features), rows_at_once):
+        raw = model.what_if(features.iloc[first : first + rows_at_once], others)
+        if_typical.append(log_odds_of(raw).mean(axis=1))
+    effect = pd.DataFrame(log_odds(features)[:, None] - np.vstack(if_typical), features.index, features.columns)
+
+    with_unseen = list(model.vocabulary_.unseen(others))  # after an update, a new category may be typical
+    if with_unseen:
+        wanted = np.broadcast_to(features.columns.isin(with_unseen), features.shape)
+        effect[with_unseen] = effects(log_odds, features, typical, wanted)[with_unseen]
+    return effect
+
+# %% ../../nbs/detector/explaining.ipynb #576d7686
 LONG_NUMBER = re.compile(r"-?\d+(\.0|[.,]\d{4,}(e[-+]?\d+)?)")  # it ends in ".0", or has four decimals or more
 SMALLEST_EFFECT = 1e-5  # in log-odds; anything smaller may be rounding
 
@@ -151,16 +177,18 @@ def strongest_reasons(
     reasons = np.full((len(cell_effects), count), "", object)
     factors = np.full((len(cell_effects), count), np.nan)
     effect = cell_effects.to_numpy()
-    written = cells.to_numpy(object)
-    values = features.to_numpy(object)
-    strongest_first = np.argsort(-effect, axis=1, kind="stable")
-    for row, columns in enumerate(strongest_first[:, :count]):
-        raising = columns[effect[row, columns] > SMALLEST_EFFECT]
-        for place, column in enumerate(raising):
-            name = cells.columns[column]
-            text = as_written(written[row, column], values[row, column])
-            reasons[row, place] = f"{name} = {text}" if text else f"{name} is blank"
-            factors[row, place] = np.exp(effect[row, column]).round(2)
+    strongest_first = np.argsort(-effect, axis=1, kind="stable")[:, :count]
+    is_raising = np.take_along_axis(effect, strongest_first, axis=1) > SMALLEST_EFFECT
+    for column in np.unique(strongest_first[is_raising]):
+        rows, places = np.nonzero(is_raising & (strongest_first == column))
+        name = cells.columns[column]
+        which, distinct = pd.factorize(cells.iloc[rows, column], use_na_sentinel=False)
+        _, first_with_each = np.unique(which, return_index=True)
+        values = features.iloc[rows[first_with_each], column]
+        texts = [as_written(cell, value) for cell, value in zip(distinct.tolist(), values.tolist())]
+        phrases = [f"{name} = {text}" if text else f"{name} is blank" for text in texts]
+        reasons[rows, places] = np.array(phrases, object)[which]
+        factors[rows, places] = np.exp(effect[rows, column]).round(2)
     return reasons, factors
 
 # %% ../../nbs/detector/explaining.ipynb #9ef0f2a7

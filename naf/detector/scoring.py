@@ -7,7 +7,7 @@ __all__ = ['MOST_REASONS', 'EFFECTS_WORK', 'FEWEST_BACKGROUND_ROWS', 'MOST_BACKG
            'ApplicationReader', 'later_schema', 'group_to_watch', 'new_watch', 'refuse_a_number_as_schema', 'Detector',
            'require_detector']
 
-# %% ../../nbs/detector/scoring.ipynb #ff2ed5df
+# %% ../../nbs/detector/scoring.ipynb #dac84b02
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
@@ -32,9 +32,8 @@ from naf.detector.explaining import (
     Effects,
     Explanation,
     effect_curves,
-    effects,
+    effects_for_reasons,
     made_up_rows,
-    shortlist,
     strongest_reasons,
 )
 from .flood import WAYS_ON, alert_rate_fault
@@ -223,7 +222,7 @@ def _cells_behind(features: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
     spelling = {column_key(name): name for name in cells}
     return cells[[spelling[column_key(name)] for name in features]]
 
-# %% ../../nbs/detector/scoring.ipynb #99c10c16
+# %% ../../nbs/detector/scoring.ipynb #bf6a6dd1
 MOST_REASONS = 100  # each adds two columns to the output
 EFFECTS_WORK = 200_000  # rows times the square of the columns, which bounds the time that the curves take
 FEWEST_BACKGROUND_ROWS = 2  # the fewest that make an average
@@ -447,6 +446,9 @@ class Detector(Shown):
     def _scores(self, features: pd.DataFrame) -> Array:
         return self.decide(features).score
 
+    def _calibrated_log_odds(self, raw: Array) -> Array:
+        return log_odds(self.card.rule.scores(raw))
+
     def _log_odds(self, features: pd.DataFrame) -> Array:
         return log_odds(self._scores(features))
 
@@ -498,8 +500,7 @@ class Detector(Shown):
         reasons = np.full((len(features), count), "", object)
         factors = np.full((len(features), count), np.nan)
         if alert.any():
-            candidates = shortlist(self.model, flagged, count)
-            by_feature = effects(self._log_odds, flagged, self.card.typical, candidates)
+            by_feature = effects_for_reasons(self.model, self._calibrated_log_odds, flagged, self.card.typical, count)
             their_cells = _cells_behind(by_feature, cells[alert])
             reasons[alert], factors[alert] = strongest_reasons(by_feature, their_cells, flagged, count)
         columns = {f"reason_{place + 1}": reasons[:, place] for place in range(count)}

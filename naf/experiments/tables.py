@@ -7,16 +7,16 @@ __all__ = ['LOGISTIC_CANDIDATES', 'LIGHTGBM_CANDIDATES', 'XGBOOST_CANDIDATES', '
            'TABM_CANDIDATES', 'OURS', 'PAPERS', 'CONTROLS', 'CONTROL_OF_A_PAPER', 'Outcomes', 'Contenders',
            'Measurements', 'MEASUREMENTS', 'METRICS', 'REPLICATES', 'MEAN', 'CONTRAST', 'VALUE', 'TARGET_ON_AVERAGE',
            'TARGET_ON_EACH_TABLE', 'TARGET_TIME_RATIO', 'PANELS_IN_A_ROW', 'RIVALS_CUT_OFF', 'KIND', 'CSV_DIGITS',
-           'rivals', 'StackWithTabM', 'contenders', 'Prepared', 'fit_turn', 'fitted', 'auc_within_periods',
-           'pairs_among', 'measured', 'with_mean', 'leads', 'targets', 'without_each', 'figure', 'for_the_paper',
-           'page', 'write_report', 'earlier', 'run_tables']
+           'rivals', 'contenders', 'Prepared', 'fit_turn', 'fitted', 'auc_within_periods', 'pairs_among', 'measured',
+           'with_mean', 'leads', 'targets', 'without_each', 'figure', 'for_the_paper', 'page', 'write_report',
+           'earlier', 'run_tables']
 
-# %% ../../nbs/7_experiments/18_tables.ipynb #aafe825a
+# %% ../../nbs/7_experiments/18_tables.ipynb #ea97ad7e
 import json
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -30,23 +30,19 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import roc_auc_score
 
 from .. import __version__
-from ..catalog import make_model, with_settings
+from ..catalog import make_model
 from ..common.files import atomic_folder, check_replaceable
 from ..common.style import GREY, STYLE, line_of
 from ..common.text import number, stands, with_interval, write_csv
 from ..data.public import TABLES, PublicTable
 from ..data.rows import Array, Rows
-from ..evaluation.calibration import log_odds
 from ..evaluation.comparison import PairedComparison, mean_over_tables, rows_of_turn, turns
 from ..evaluation.intervals import Bootstrap
 from ..models.classifier import Classifier
-from ..models.columns import Cells
 from ..models.deep import TabM
 from ..models.linear import Logistic
 from ..models.trees import EBM, CatBoost, LightGBM, XGBoost
 from ..reading.table import read_public
-from ..stack.members import Part
-from ..stack.model import Stack
 from ..study import plots
 from ..study.blocks import PAPER
 from ..study.fingerprint import library_versions
@@ -119,41 +115,11 @@ def rivals(seed: int) -> dict[str, Classifier]:
 def _is_a_rival(names: pd.Series | pd.Index) -> Array:
     return np.asarray(names.isin(list(rivals(seed=0))))
 
-# %% ../../nbs/7_experiments/18_tables.ipynb #c1e1417a
-def _as_frame(cells: Cells) -> pd.DataFrame:
-    """The stack's encoded columns, as features for a whole model."""
-    numbers = pd.DataFrame(cells.numbers).add_prefix("number ")
-    codes = pd.DataFrame(cells.codes).astype("category").add_prefix("code ")
-    return pd.concat([numbers, codes], axis=1)
-
-
-class _TabMMember:
-    """TabM, fitted as a member of the stack."""
-
-    def __init__(self, model: TabM, part: Part, held: Part) -> None:
-        training = replace(part.rows, features=_as_frame(part.cells))
-        stopping = replace(held.rows, features=_as_frame(held.cells))
-        self.model = model.fit_rows(training, stopping)
-
-    def logits(self, cells: Cells) -> Array:
-        """(rows,) log-odds."""
-        return log_odds(self.model.fraud_probability(_as_frame(cells)))
-
-
-@dataclass(eq=False, repr=False, kw_only=True)
-class StackWithTabM(Stack):
-    """The stack, with TabM in its network's place."""
-
-    def _network(self, seed: int, part: Part, held: Part, sizes: list[int], kept: Array) -> _TabMMember:
-        schedule = {"epochs": self.epochs, "patience": 3, "legitimate_per_fraud": 4, "averaging": 1.0}
-        model = TabM(width=64, learning_rate=3e-3, device=self.device, random_state=seed).set_params(**schedule)
-        return _TabMMember(model, part, held)
-
-# %% ../../nbs/7_experiments/18_tables.ipynb #406d8b47
+# %% ../../nbs/7_experiments/18_tables.ipynb #ebaec361
 OURS = ("stack", "nafnet-plus")
 PAPERS = ("nafnet", "cascade", "cluster-ensemble")
 CONTROLS: dict[str, dict[str, dict[str, Any]]] = {  # for each model and control, the settings that differ
-    "stack": {"no network": {"epochs": 0}},
+    "stack": {"no derived columns": {"derive": False}, "with a network": {"epochs": 30}},
     "nafnet": {"NoAtt": {"attention": False}, "NoXView": {"cross_view": False}, "NoImp": {"imputation": False}},
     "cascade": {
         "one forest": {"clusters": 1},
@@ -172,7 +138,6 @@ def contenders(seed: int, views: dict[str, list[str]] | None = None) -> dict[str
     for name, controls in CONTROLS.items():
         for control, settings in controls.items():
             models[f"{name}, {control}"] = make_model(name, seed, views, **settings)
-    models["stack, TabM as its network"] = with_settings(StackWithTabM(), random_state=seed, views=views)
     return models
 
 # %% ../../nbs/7_experiments/18_tables.ipynb #f9c90b46
@@ -331,7 +296,7 @@ def leads(differences: pd.DataFrame, model: str = "stack") -> pd.DataFrame:
     """The rows that give `model`'s AUC minus another's."""
     return differences[(differences.model == model) & (differences.metric == "roc_auc")]
 
-# %% ../../nbs/7_experiments/18_tables.ipynb #6c636346
+# %% ../../nbs/7_experiments/18_tables.ipynb #54c5a5de
 TARGET_ON_AVERAGE = 0.002
 TARGET_ON_EACH_TABLE = -0.005
 TARGET_TIME_RATIO = 1.0
@@ -347,10 +312,10 @@ def targets(metrics: pd.DataFrame, differences: pd.DataFrame) -> pd.DataFrame:
     auc["target"] = np.where(auc.table == MEAN, TARGET_ON_AVERAGE, TARGET_ON_EACH_TABLE)
     auc["met"] = auc.value >= auc.target
 
-    seconds = metrics.groupby("model").seconds.sum()
-    time_ratio = seconds["stack"] / seconds["catboost, defaults"]
+    seconds = metrics.pivot(index="table", columns="model", values="seconds")
+    time_ratio = (seconds["stack"] / seconds["catboost, defaults"]).median()
     speed = {
-        "table": "sum",
+        "table": "median",
         "against": "catboost, defaults",
         "value": time_ratio,
         "measure": "time ratio",

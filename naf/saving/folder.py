@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['FORMAT', 'PROBE_RELATIVE_TOLERANCE', 'PROBE_ABSOLUTE_TOLERANCE', 'save', 'load']
 
-# %% ../../nbs/saving/folder.ipynb #9dea3535
+# %% ../../nbs/saving/folder.ipynb #e553e17d
 import hashlib
 import json
 import zipfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +82,7 @@ def save(detector: Detector, folder: str | Path) -> None:
         record = {"checksum": _checksum(draft, record), **record}
         (draft / "model.json").write_text(json.dumps(record, indent=1) + "\n")
 
-# %% ../../nbs/saving/folder.ipynb #19cd7af0
+# %% ../../nbs/saving/folder.ipynb #56a01fcc
 # How far the made-up rows' scores may move: enough for another processor's rounding, but not for a misread model.
 PROBE_RELATIVE_TOLERANCE = 0.01
 PROBE_ABSOLUTE_TOLERANCE = 1e-5
@@ -98,11 +99,11 @@ def _read(folder: Path, device: str) -> Detector:
         return Detector(model, validated(Card, upgraded_card(card), folder), learned)
 
     card = record["card"]
-    object_hook = None
-    if record["format"] == 2:
+    is_format_2 = record["format"] == 2
+    if is_format_2:
         card = upgraded_card(card)
-        object_hook = upgraded_object
     with zipfile.ZipFile(folder / "fitted.zip") as archive:
+        object_hook = partial(upgraded_object, archive=archive) if is_format_2 else None
         fitted = json.loads(archive.read("fitted.json"), object_hook=object_hook)
         model = from_plain(fitted, archive, class_of_kind, device)
     detector = Detector(model, validated(Card, card, folder), np.load(folder / "learned.npy"))

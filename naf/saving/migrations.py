@@ -175,7 +175,7 @@ def read_format_1(folder: Path, card: dict[str, Any], device: str) -> tuple[Any,
     }
     return model, card, np.union1d(hashes, with_other_label)
 
-# %% ../../nbs/saving/migrations.ipynb #b15e1d83
+# %% ../../nbs/saving/migrations.ipynb #31add106
 def _added(kind: str, state: dict[str, Any]) -> dict[str, Any]:
     """The state that an object of format 2 lacks, as plain data."""
     if kind == "Vocabulary":
@@ -191,11 +191,39 @@ def _added(kind: str, state: dict[str, Any]) -> dict[str, Any]:
     return {"types": None, "types_": {"dict": types}, "scaling_": {"dict": {}}}
 
 
-def upgraded_object(entry: dict[str, Any]) -> dict[str, Any]:
-    """One JSON object of `fitted.json`, as format 3 has it. This is an `object_hook` for `json.loads`."""
+def _renamed_members(by_member: dict[str, Any]) -> dict[str, Any]:
+    return {"leaf-wise trees" if member == "trees" else member: value for member, value in by_member.items()}
+
+
+def _upgrade_fold(state: dict[str, Any], archive: ZipFile) -> None:
+    from naf.stack.trees import from_lightgbm
+
+    fitted = _renamed_members(state["fitted"]["dict"])
+    for member, node in fitted.items():
+        if "lightgbm" in node:
+            fitted[member] = from_lightgbm(booster_from("lightgbm", archive.read(node["lightgbm"])))
+    state |= {"fitted": {"dict": fitted}, "tables": {"list": []}}
+
+
+def _upgrade_stack(state: dict[str, Any]) -> None:
+    state["derive"] = True  # a setting, which matters only to a new fit
+    if "weights_" not in state:
+        return
+    weights = _renamed_members(state["weights_"]["dict"])
+    if "trees on curves" in weights:
+        weights["curves"] = weights.get("curves", 0.0) + weights["trees on curves"]
+    state |= {"weights_": {"dict": weights}, "derived_": {"list": []}}
+
+
+def upgraded_object(entry: dict[str, Any], archive: ZipFile) -> dict[str, Any]:
+    """One JSON object of `fitted.json` in `archive`, as format 3 has it. This is an `object_hook` for `json.loads`."""
     if list(entry) == ["object"] and isinstance(entry["object"], list):
         kind, state = entry["object"]
         state["dict"] |= _added(kind, state["dict"])
+        if kind == "Fold":
+            _upgrade_fold(state["dict"], archive)
+        if kind == "Stack":
+            _upgrade_stack(state["dict"])
     return entry
 
 # %% ../../nbs/saving/migrations.ipynb #a66738da

@@ -207,7 +207,7 @@ def _joined(blocks: list[_Block], bases: list[sparse.csr_array]) -> tuple[sparse
         to_tables.append(np.hstack([block.to_table for block in blocks if block.column == column]))
     return sparse.hstack([bases[column] for column in columns], "csr"), sparse.block_diag(to_tables, "csr")
 
-# %% ../../nbs/6_stack/01_additive.ipynb #727e7c94
+# %% ../../nbs/6_stack/01_additive.ipynb #3f9d30e6
 class Curves(Saved):
     """A fitted GAM, with one table of effects for each column: the numbers first, and then the categories.
 
@@ -224,10 +224,11 @@ class Curves(Saved):
         variance: float = CURVE_VARIANCE,
         offset: Array | float = 0.0,
         weight: Array | float = 1.0,
+        most_bins: int = MOST_BINS,
     ) -> None:
         numeric_count = cells.numbers.shape[1]
         affordable_bins = MAX_COEFFICIENTS // (2 * max(numeric_count, 1))
-        bins = int(np.clip(affordable_bins, FEWEST_BINS, MOST_BINS))
+        bins = int(np.clip(affordable_bins, FEWEST_BINS, most_bins))
 
         self.knots: list[Array] = []
         bases, number_blocks, category_blocks = [], [], []
@@ -268,6 +269,11 @@ class Curves(Saved):
     def logits(self, cells: Cells) -> Array:
         """(rows,) the intercept plus every effect."""
         return np.asarray(self.intercept + self(cells).sum(axis=1, dtype=float))
+
+    def logits_if(self, cells: Cells, others: Cells) -> Array:
+        """(rows, others, columns) each row's log-odds, with one column at a time taken from a row of `others`."""
+        without_the_column = self.logits(cells)[:, None] - self(cells)
+        return np.asarray(without_the_column[:, None, :] + self(others))
 
 # %% ../../nbs/6_stack/01_additive.ipynb #4701403b
 MOST_LEGITIMATE, MOST_FRAUDS = 60_000, 30_000  # rows in a fit, which bounds its time and memory

@@ -44,10 +44,14 @@ def soft_log_ratio(rows: Rows, logits: Array, fpr: float) -> float:
 
     return float(np.log(smoothed_fpr(group=1) / smoothed_fpr(group=0)))
 
-# %% ../../nbs/6_stack/02_adjusting.ipynb #add4e9ab
+# %% ../../nbs/6_stack/02_adjusting.ipynb #39a143cf
 GROUP_FOLDS = 4  # each costs one GAM, in fitting and in every scoring
 FEWEST_IN_A_GROUP = 20  # legitimate rows; fewer cannot show a group's FPR
 LARGEST_COEFFICIENT = 12  # of c, in log-odds: enough to carry any score across the threshold
+
+
+def _logits(curves: Curves, cells: Cells, others: Cells | None) -> Array:
+    return curves.logits(cells) if others is None else curves.logits_if(cells, others)
 
 
 class Parity(Saved):
@@ -88,13 +92,13 @@ class Parity(Saved):
         best = minimize_scalar(loss, bounds=(-LARGEST_COEFFICIENT, LARGEST_COEFFICIENT), method="bounded")
         self.coefficient = float(best.x)
 
-    def _chances(self, cells: Cells) -> list[Array]:
-        """Each GAM's (rows,) chances that the applicant is in the protected group."""
-        return [expit(curves.logits(cells)) for curves in self.membership]
+    def _chances(self, cells: Cells, others: Cells | None = None) -> list[Array]:
+        """Each GAM's chances that the applicant is in the protected group."""
+        return [expit(_logits(curves, cells, others)) for curves in self.membership]
 
-    def logits(self, cells: Cells) -> Array:
-        """(rows,) the term for new rows, in log-odds."""
-        chance = np.mean(self._chances(cells), axis=0)
+    def logits(self, cells: Cells, others: Cells | None = None) -> Array:
+        """(rows,) the term for new rows, in log-odds. With `others`, its shape is that of `Curves.logits_if`."""
+        chance = np.mean(self._chances(cells, others), axis=0)
         return np.asarray(-self.coefficient * (chance - self.centre))
 
 # %% ../../nbs/6_stack/02_adjusting.ipynb #c1ea7b36
@@ -114,7 +118,7 @@ def fitting_weights(rows: Rows, reweighting: bool) -> Array:
     """(rows,) weights in the loss, with or without reweighting."""
     return balancing_weights(rows) if reweighting else rows.loss_weight
 
-# %% ../../nbs/6_stack/02_adjusting.ipynb #fd09400f
+# %% ../../nbs/6_stack/02_adjusting.ipynb #43bdcab7
 UPDATE_VARIANCE = 0.003  # of the prior on an update's curves: tight, so that a few new rows move little
 
 
@@ -142,13 +146,16 @@ class Adjustable(Classifier):
         self.corrections_: list[Curves] = []
         self.parity_: Parity | None = None
 
-    def adjustment(self, cells: Cells) -> Array | float:
-        """(rows,) log-odds to add, or 0 for a model with no update and no penalty."""
+    def adjustment(self, cells: Cells, others: Cells | None = None) -> Array | float:
+        """(rows,) log-odds to add, or 0 for a model with no update and no penalty.
+
+        With `others`, their shape is that of `Curves.logits_if`.
+        """
         total: Array | float = 0.0
         for curves in self.corrections_:
-            total = total + curves.logits(cells)
+            total = total + _logits(curves, cells, others)
         if self.parity_ is not None:
-            total = total + self.parity_.logits(cells)
+            total = total + self.parity_.logits(cells, others)
         return total
 
     def _draw_with_logits(self, rows: Rows, probability: Array | None = None) -> tuple[Rows, Array]:

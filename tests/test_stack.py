@@ -1,0 +1,111 @@
+"""The stack's shortcuts give what the long way gives: its reasons, its export, its threads and its saved form."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import naf
+from naf.detector.explaining import effects, effects_for_reasons, typical_values
+from naf.evaluation.calibration import log_odds
+from naf.stack.derived import Derived
+from naf.stack.model import Stack
+from tests.helpers import AWKWARD_SCHEMA, ROOT, awkward
+from tests.test_export import assert_agrees
+
+OLD = ROOT / "tests/saved_models/format-2"
+
+
+def every_kind(cells, sizes, groups, *_):
+    """In place of the choice: each kind of derived column, for a group with few categories and one with many."""
+    few, many = min(groups), max(groups)
+    return [
+        *(Derived(kind, (0, 1)) for kind in ("difference", "relative difference", "product")),
+        Derived("deviation", (0,), many),
+        Derived("deviation", (0, 2), many),
+        Derived("share", (), few),
+        Derived("share", (), many),
+    ]
+
+
+@pytest.fixture
+def with_every_input(monkeypatch):
+    monkeypatch.setattr("naf.stack.model.choose_derived", every_kind)
+    monkeypatch.setattr("naf.stack.model.LEAST_WEIGHT", 0)
+    monkeypatch.setattr("naf.stack.model.stacking_weights", lambda logits, *_: (np.full(logits.shape[1], 0.3), 0.1))
+
+
+def with_unseen(count, seed):
+    table = awkward(count, seed, start="2025-06-01")
+    table.loc[::2, "channel"] = "fax"
+    table.loc[::3, "town"] = "Atlantis"
+    table.loc[::7, "town"] = None
+    table.loc[::5, "years employed"] = 0  # a quotient's divisor
+    return table
+
+
+def assert_quick_effects_are_exact(model, features, typical):
+    quickly = effects_for_reasons(model, log_odds, features, typical, reasons=3)
+    by_copies = effects(lambda table: log_odds(model.fraud_probability(table)), features, typical)
+    assert by_copies.abs().to_numpy().max() > 0.1
+    pd.testing.assert_frame_equal(quickly, by_copies, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("settings", [{}, {"fairness": "penalty"}, {"epochs": 1}])
+def test_reasons_and_export_follow_every_input_and_an_update(with_every_input, settings, tmp_path):
+    detector = naf.train(awkward(1_200), schema=AWKWARD_SCHEMA, trees=20, **settings)
+    model = detector.model
+    assert set(model.folds_[0].tree_inputs(model.encoding)[-7:]) & set(model.scorer.program.formulas)
+    updated, _ = naf.update(detector, with_unseen(700, seed=2), force=True)
+    assert updated.model.vocabulary_.shifts and "fax" in updated.card.typical["channel"]
+
+    naf.save(updated, tmp_path / "model")
+    new = with_unseen(300, seed=3)
+    assert naf.load(tmp_path / "model").score(new, force=True).equals(updated.score(new, force=True))
+    for version in (detector, updated):
+        features = naf.read_table(new, AWKWARD_SCHEMA).rows.features[list(version.card.typical)]
+        assert_quick_effects_are_exact(version.model, features[:30], version.card.typical)
+    assert_agrees(updated, new, tmp_path / "model.onnx")
+
+
+def test_a_column_that_the_model_does_not_read_has_no_effect():
+    rows = naf.read_table(awkward(600), AWKWARD_SCHEMA).rows
+    rows.features.insert(0, "constant", 1.0)
+    model = Stack(trees=10).fit_rows(rows)
+    assert_quick_effects_are_exact(model, rows.features[:10].assign(constant=5.0), typical_values(rows))
+
+
+@pytest.mark.parametrize("name", ["stack-awkward", "stack-fair-updated"])
+def test_a_stack_of_format_2_has_exact_reasons(name):
+    detector = naf.load(OLD / name)
+    features = naf.read_table(awkward(300), AWKWARD_SCHEMA).rows.features[list(detector.card.typical)]
+    assert_quick_effects_are_exact(detector.model, features[:10], detector.card.typical)
+
+
+def test_the_number_of_threads_changes_no_bit(monkeypatch):
+    rows = naf.read_table(awkward(1_500), AWKWARD_SCHEMA).rows
+    scores = []
+    for threads in (1, 2, 10):
+        monkeypatch.setattr("naf.stack.model.allowed_threads", lambda threads=threads: threads)
+        scores.append(Stack(trees=15).fit_rows(rows).fraud_probability(rows.features))
+    assert np.ptp(scores[0]) > 0.1 and (scores[0] == scores[1]).all() and (scores[0] == scores[2]).all()
+
+
+def test_a_second_fit_forgets_the_first():
+    rows = naf.read_table(awkward(600), AWKWARD_SCHEMA).rows
+    model = Stack(trees=10).fit_rows(rows)
+    model.what_if(rows.features[:2], rows.features[:2])
+    flipped = model.fit(rows.features, 1 - rows.label)
+    fresh = Stack(trees=10).fit(rows.features, 1 - rows.label)
+    assert (flipped.fraud_probability(rows.features) == fresh.fraud_probability(rows.features)).all()
+    assert (
+        flipped.what_if(rows.features[:2], rows.features[2:4]) == fresh.what_if(rows.features[:2], rows.features[2:4])
+    ).all()
+
+
+def test_a_blank_and_an_unseen_value_of_a_wide_column_differ():
+    random = np.random.default_rng(0)
+    town = pd.Series(random.integers(150, size=3_000).astype(str)).mask(random.random(3_000) < 0.1)
+    model = Stack(trees=20).fit(town.to_frame("town"), random.random(3_000) < np.where(town.isna(), 0.8, 0.05))
+    model.vocabulary_.stand_ins.clear()  # as for the group of a deviation
+    blank, unseen = model.fraud_probability(pd.DataFrame({"town": [None, "Atlantis"]}))
+    assert blank > 0.6 and unseen < 0.15
