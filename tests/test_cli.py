@@ -3,7 +3,6 @@ import json
 import signal
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ import pandas as pd
 import pytest
 
 from naf import benchmark
-from naf.catalog import make_model
 from naf.common.errors import NafError
 from naf.detector.training import train
 from naf.reading.table import read_table

@@ -86,7 +86,8 @@ def test_the_number_of_threads_changes_no_bit(monkeypatch):
     scores = []
     for threads in (1, 2, 10):
         monkeypatch.setattr("naf.stack.model.allowed_threads", lambda threads=threads: threads)
-        scores.append(Stack(trees=15).fit_rows(rows).fraud_probability(rows.features))
+        monkeypatch.setattr("naf.stack.scorer.allowed_threads", lambda threads=threads: threads)
+        scores.append(Stack(trees=15).fit_rows(rows).fraud_probability(pd.concat([rows.features] * 3)))
     assert np.ptp(scores[0]) > 0.1 and (scores[0] == scores[1]).all() and (scores[0] == scores[2]).all()
 
 

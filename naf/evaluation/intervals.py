@@ -129,11 +129,11 @@ def mean_of(estimates: Iterable[Estimate]) -> Estimate:
     seeds = np.mean([estimate.seeds for estimate in estimates], axis=0)
     return replace(estimates[0], draws=draws, seeds=seeds)
 
-# %% ../../nbs/2_evaluation/03_intervals.ipynb #53a955a0
+# %% ../../nbs/2_evaluation/03_intervals.ipynb #784d8635
 REPLICATES_AT_ONCE = 50  # replicates are stored in blocks, which is quicker than a column at a time
 COUNTS_AT_ONCE = 2**22  # counts are summed as doubles, 32 MB at a time; all at once would fill the memory
 ENTITY_REPLICATES = 500  # enough for a 95% interval
-LARGE_TABLE = 50_000  # rows, from which fewer replicates are drawn, to save time and memory
+LARGE_TABLE = 5_000  # rows, from which fewer replicates are drawn, to save time and memory
 LARGE_TABLE_REPLICATES = 200
 TINY = 1e-30  # keeps 0 / 0 out of the precision at a score that no row of a replicate reaches
 

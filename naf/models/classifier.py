@@ -4,22 +4,25 @@
 
 # %% auto #0
 __all__ = ['SCORING_BATCH', 'VALIDATION_SHARE', 'FEWEST_TO_HOLD_OUT', 'Count', 'CountOrZero', 'Positive', 'PositiveOrZero',
-           'ShareKept', 'ShareDropped', 'Classifier', 'with_validation', 'checked']
+           'ShareKept', 'ShareDropped', 'Classifier', 'with_validation', 'checked', 'allowed_threads']
 
-# %% ../../nbs/3_models/02_classifier.ipynb #6a9d0b5f
+# %% ../../nbs/3_models/02_classifier.ipynb #3ae799a1
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
+from functools import cache
 from typing import Annotated, Any, ClassVar, Self, TypeAlias, cast, get_type_hints
 
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
 from numpy.typing import ArrayLike
 from pydantic import ConfigDict, Field, create_model
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, gen_batches
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from threadpoolctl import ThreadpoolController
 
 from ..common.errors import NafError, suggestion, validated
 from ..data.rows import Array, Rows
@@ -188,3 +191,15 @@ def checked(estimator: Any, name: str, settings: dict[str, Any]) -> dict[str, An
     fields: dict[str, Any] = {setting: (types.get(setting, Any), ...) for setting in settings}
     settings_class = create_model("Settings", __config__=ConfigDict(arbitrary_types_allowed=True), **fields)
     return dict(validated(settings_class, settings, f"The settings of {name}"))
+
+# %% ../../nbs/3_models/02_classifier.ipynb #2a61ffc9
+@cache
+def _thread_pools() -> tuple[int, ThreadpoolController]:
+    """The number of cores, and the libraries that have threads. Finding both takes milliseconds."""
+    return cpu_count(), ThreadpoolController()
+
+
+def allowed_threads() -> int:
+    """How many threads a model may use now."""
+    cores, pools = _thread_pools()
+    return int(min([cores, *(pool["num_threads"] for pool in pools.info())]))

@@ -135,7 +135,7 @@ def _numbers(chunk: pd.DataFrame) -> Array:
         column[~(np.abs(column) < LARGEST_NUMBER)] = 0  # NaN too; sums of larger numbers would overflow
     return numbers
 
-# %% ../../nbs/reading/totals.ipynb #57df2e04
+# %% ../../nbs/reading/totals.ipynb #cc0280a5
 ROUNDING = 1e-5  # a total may be rounded, or in single precision
 SPARSE = 0.75  # of the usual number of values in a row
 BEYOND_CHANCE = 6  # numbers among the sums and their terms
@@ -191,7 +191,7 @@ class TotalsGuard:
         running_sums = numbers.cumsum(axis=1)
         running_sums += self.sums[:, None]
         self._keep_largest(chunk, numbers)
-        places = self._places_in_reach(running_sums)
+        places = self._places_in_reach(numbers, running_sums)
         reached, their_sums = numbers[:, places], running_sums[:, places]
         for place, is_sum in self._closed_sums(places, reached, reached, their_sums):  # totals below their rows
             self._judge(chunk, place, numbers[:, place], is_sum, self.rows + place + 1)
@@ -212,11 +212,14 @@ class TotalsGuard:
             if share > 1 / 2 or (share >= _SUMS_IN_SPARSE_ROW and self._is_sparse(suspect.cells)):
                 self._judge(suspect.cells, 0, suspect.numbers, is_sum, self.rows)
 
-    def _places_in_reach(self, running_sums: Array) -> Array:
-        """The few places in a chunk at which some running sum is small enough to be twice a number of its column."""
+    def _places_in_reach(self, numbers: Array, running_sums: Array) -> Array:
+        """The few places in a chunk at which enough running sums are small enough to be twice a number of a line."""
         reach = _REACH * self.largest[:, None]
         is_in_reach = (running_sums < reach) & (running_sums > -reach)
-        return np.flatnonzero(is_in_reach.any(axis=0))
+        places = np.flatnonzero(is_in_reach.any(axis=0))
+        in_its_line = np.count_nonzero(numbers[:, places], axis=0)
+        in_a_line = np.minimum(in_its_line, np.count_nonzero(self.first_numbers[:, 0]))
+        return np.asarray(places[is_in_reach[:, places].sum(axis=0) > in_a_line / 2])
 
     @staticmethod
     def _closed_sums(places: Array, lines: Array, numbers: Array, running_sums: Array) -> Iterator[tuple[int, Array]]:

@@ -206,7 +206,7 @@ def _settled_seconds(cells: pd.Series, seconds: Array, unit: str) -> Array:
         refuse(cells, has_seconds, f"{problem} {remedy}")
     return seconds
 
-# %% ../../nbs/reading/values.ipynb #a3c80d26
+# %% ../../nbs/reading/values.ipynb #6e19f702
 LARGEST_NUMBER = 1e30  # no measurement is so large
 _NEARLY_ALL_TRUTHS = 0.9  # of a column: then the rest are stray cells, and the error should name one of those
 _FIRST_TRY = 100  # cells, which show most columns not to be plain; Arrow is slow to fail, since it tries every cell
@@ -259,7 +259,8 @@ def _written_numbers(cells: pd.Series, missing_words: list[str], decimal: str | 
         cells = cells.astype(object)
     if is_typed(cells):
         return cells.to_numpy(float, na_value=np.nan), None
-    plain = plain_numbers(cells) if decimal == "." else None
+    points_are_decimal = decimal == "." or not cells.astype("str").str.contains(".", regex=False).any()
+    plain = plain_numbers(cells) if points_are_decimal else None
     if plain is not None:
         return plain, None
 

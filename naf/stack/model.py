@@ -8,7 +8,7 @@ __all__ = ['WEIGHT_PENALTY', 'MOST_MIXED_ROWS', 'MIXED_PER_LEGITIMATE', 'SHARE_S
            'LEAST_WEIGHT', 'FEWEST_FOR_NETWORK', 'FEWEST_FOR_ONE_FIT', 'TOTAL_LEARNING_RATE', 'SLOWEST_RATE',
            'FASTEST_RATE', 'stacking_weights', 'mixed_rows', 'on_scale_of_mean', 'is_large', 'suits_folds', 'Stack']
 
-# %% ../../nbs/6_stack/08_stack.ipynb #89347a57
+# %% ../../nbs/6_stack/08_stack.ipynb #22d8549c
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -25,9 +25,8 @@ from threadpoolctl import threadpool_limits
 from ..common.display import progress
 from ..data.rows import Array, Rows
 from ..data.split import entities, folds_of, undersample
-from ..models.classifier import Count, CountOrZero, with_validation
+from ..models.classifier import Count, CountOrZero, allowed_threads, with_validation
 from ..models.columns import Cells, Columns
-from ..models.trees import allowed_threads
 from .additive import draw_for_fitting
 from .adjusting import Adjustable, fitting_weights
 from .derived import Contrasts, Derived, choose_derived
@@ -140,7 +139,7 @@ def _weights_of(members: list[str], held_out: pd.DataFrame) -> tuple[dict[str, f
     weights, intercept = stacking_weights(held_out[useful].to_numpy(), label, row_weight)
     return dict(zip(useful, weights.tolist())), intercept
 
-# %% ../../nbs/6_stack/08_stack.ipynb #8bb82d90
+# %% ../../nbs/6_stack/08_stack.ipynb #a1591bdf
 FEWEST_FOR_NETWORK = 50  # rows of each label; a network learns little from fewer
 FEWEST_FOR_ONE_FIT = 60  # frauds; with fewer, a stack needs its folds to know when to stop
 TOTAL_LEARNING_RATE = 10  # the rate times the limit on trees, so that fewer trees take larger steps
@@ -250,10 +249,12 @@ class Stack(Adjustable):
         """
         threads = allowed_threads()
         at_once = 1 if "network" in members else min(count, threads)  # torch has one seed for all threads
+        rounds = [range(count)[first : first + at_once] for first in range(0, count, at_once)]
+        threads_of = {fold: threads // len(together) for together in rounds for fold in together}
         first_seed = FOLDS * self.random_state  # so that no two stacks' folds share a seed
         jobs = (
-            delayed(_fit_fold)(training, held, members, self._recipe(seed, threads // at_once))
-            for seed, (training, held) in enumerate(splits, first_seed)
+            delayed(_fit_fold)(training, held, members, self._recipe(first_seed + fold, threads_of[fold]))
+            for fold, (training, held) in enumerate(splits)
         )
         with threadpool_limits(1, "blas"):
             finished = Parallel(at_once, require="sharedmem", return_as="generator", pre_dispatch="n_jobs")(jobs)
