@@ -41,14 +41,14 @@ def test_help_imports_no_heavy_library():
     assert "train" in output and output.endswith("set()\n")
 
 
-@pytest.mark.parametrize(("name", "needed"), [("nafnet-plus", []), ("logistic", []), ("stack", ["lightgbm"])])
-def test_scoring_imports_only_what_the_model_needs(name, needed):
+@pytest.mark.parametrize("name", ["nafnet-plus", "logistic", "stack"])
+def test_scoring_imports_only_what_the_model_needs(name):
     settings = {"nafnet-plus": {"epochs": 1, "evidence": -1e9}, "stack": {"trees": 20, "epochs": 2}}.get(name, {})
     save(train(read_table(loans(800)), name, **settings), "own")
     code = """import sys, naf.cli
 try: naf.cli.main("score own loans.csv --out scores.csv --reasons 1".split())
-finally: print(sorted({"torch", "lightgbm", "xgboost", "skops", "tabm", "matplotlib"} & set(sys.modules)))"""
-    assert run(sys.executable, "-c", code).splitlines()[-1] == str(needed)
+finally: print(sorted({"torch", "lightgbm", "catboost", "xgboost", "skops", "tabm", "matplotlib"} & set(sys.modules)))"""
+    assert run(sys.executable, "-c", code).splitlines()[-1] == "[]"
 
 
 def test_a_scheduler_gets_json_and_an_exit_code(naf):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import naf
-from naf.detector.explaining import effects, effects_for_reasons, typical_values
+from naf.detector.explaining import effects, effects_for_reasons, made_up_rows, typical_values
 from naf.evaluation.calibration import log_odds
 from naf.stack.derived import Derived
 from naf.stack.model import Stack
@@ -77,8 +77,8 @@ def test_a_column_that_the_model_does_not_read_has_no_effect():
 @pytest.mark.parametrize("name", ["stack-awkward", "stack-fair-updated"])
 def test_a_stack_of_format_2_has_exact_reasons(name):
     detector = naf.load(OLD / name)
-    features = naf.read_table(awkward(300), AWKWARD_SCHEMA).rows.features[list(detector.card.typical)]
-    assert_quick_effects_are_exact(detector.model, features[:10], detector.card.typical)
+    features = made_up_rows(detector.card.grids, 10)
+    assert_quick_effects_are_exact(detector.model, features, detector.card.typical)
 
 
 def test_the_number_of_threads_changes_no_bit(monkeypatch):

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['ALPHA', 'MOST_UNDEFINED', 'SMALLEST_P', 'UNBOUNDED', 'REPLICATES_AT_ONCE', 'COUNTS_AT_ONCE', 'ENTITY_REPLICATES',
-           'LARGE_TABLE', 'LARGE_TABLE_REPLICATES', 'TINY', 'Z_95', 'Estimate', 'over_seeds', 'mean_of', 'Bootstrap',
-           'effective_size_of', 'effective_size', 'Rate']
+           'LARGE_TABLE', 'MANY_ENTITIES', 'LARGE_TABLE_REPLICATES', 'TINY', 'Z_95', 'Estimate', 'over_seeds',
+           'mean_of', 'Bootstrap', 'effective_size_of', 'effective_size', 'Rate']
 
 # %% ../../nbs/2_evaluation/03_intervals.ipynb #bc067a88
 from collections.abc import Iterable, Sequence
@@ -129,11 +129,13 @@ def mean_of(estimates: Iterable[Estimate]) -> Estimate:
     seeds = np.mean([estimate.seeds for estimate in estimates], axis=0)
     return replace(estimates[0], draws=draws, seeds=seeds)
 
-# %% ../../nbs/2_evaluation/03_intervals.ipynb #784d8635
+# %% ../../nbs/2_evaluation/03_intervals.ipynb #9afdfca4
 REPLICATES_AT_ONCE = 50  # replicates are stored in blocks, which is quicker than a column at a time
 COUNTS_AT_ONCE = 2**22  # counts are summed as doubles, 32 MB at a time; all at once would fill the memory
 ENTITY_REPLICATES = 500  # enough for a 95% interval
-LARGE_TABLE = 5_000  # rows, from which fewer replicates are drawn, to save time and memory
+# From so many rows or entities, fewer replicates are drawn. That saves time and memory, and the intervals are narrow.
+LARGE_TABLE = 50_000
+MANY_ENTITIES = 5_000
 LARGE_TABLE_REPLICATES = 200
 TINY = 1e-30  # keeps 0 / 0 out of the precision at a score that no row of a replicate reaches
 
@@ -163,7 +165,8 @@ class Bootstrap:
         entity, label = entities(rows)
         _, first_rows = np.unique(entity, return_index=True)
         one_row_each = replace(rows[first_rows], label=label, period=np.zeros(len(label), int))
-        replicates = ENTITY_REPLICATES if len(rows) < LARGE_TABLE else LARGE_TABLE_REPLICATES
+        is_large = len(rows) >= LARGE_TABLE or len(label) >= MANY_ENTITIES
+        replicates = LARGE_TABLE_REPLICATES if is_large else ENTITY_REPLICATES
         bootstrap = cls(rows, replicates=0)
         bootstrap.counts = cls(one_row_each, replicates, seed).counts[entity]
         return bootstrap

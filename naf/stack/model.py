@@ -139,7 +139,7 @@ def _weights_of(members: list[str], held_out: pd.DataFrame) -> tuple[dict[str, f
     weights, intercept = stacking_weights(held_out[useful].to_numpy(), label, row_weight)
     return dict(zip(useful, weights.tolist())), intercept
 
-# %% ../../nbs/6_stack/08_stack.ipynb #a1591bdf
+# %% ../../nbs/6_stack/08_stack.ipynb #0af6bef1
 FEWEST_FOR_NETWORK = 50  # rows of each label; a network learns little from fewer
 FEWEST_FOR_ONE_FIT = 60  # frauds; with fewer, a stack needs its folds to know when to stop
 TOTAL_LEARNING_RATE = 10  # the rate times the limit on trees, so that fewer trees take larger steps
@@ -190,7 +190,11 @@ class Stack(Adjustable):
         return Encoding(self.columns_, self.rare_, self.contrasts_, self.derived_)
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
-        for of_an_earlier_fit in ("held_out_", "scorer", "_scorers_by_column"):
+        if self.device not in ("auto", "cpu"):  # a wrong one is refused, with or without a network
+            from naf.models.training import pick_device
+
+            pick_device(self.device)
+        for of_an_earlier_fit in ("held_out_", "_scorers_by_column"):
             self.__dict__.pop(of_an_earlier_fit, None)
         self._fit_encoding(training)
         if self.in_folds and suits_folds(training, validation):
@@ -265,6 +269,7 @@ class Stack(Adjustable):
         self.weights_, self.intercept_ = _weights_of(members, held_out)
         for fold in self.folds_:
             fold.keep_only(self.weights_)
+        self.scorer = self._gathered()
         return np.asarray(held_out[list(self.weights_)].to_numpy() @ list(self.weights_.values()) + self.intercept_)
 
     def _recipe(self, seed: int, threads: int) -> Recipe:
@@ -287,7 +292,10 @@ class Stack(Adjustable):
 
     @cached_property
     def scorer(self) -> Scorer:
-        """The weighted curves and trees of all folds."""
+        """The weighted curves and trees of all folds. A copy or a loaded model gathers them when it first scores."""
+        return self._gathered()
+
+    def _gathered(self) -> Scorer:
         terms = [(1.0, Scorer([], intercept=self.intercept_))]
         for member, weight in self.weights_.items():
             if member != "network":
