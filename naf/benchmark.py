@@ -94,7 +94,7 @@ def repeated(test: pd.DataFrame, count: int) -> pd.DataFrame:
     """`count` of the test rows, drawn with replacement, and without their label."""
     return test.drop(columns=LABEL).sample(count, replace=True, random_state=0, ignore_index=True)
 
-# %% ../nbs/benchmark.ipynb #b90f1e13
+# %% ../nbs/benchmark.ipynb #abb73934
 Call = Callable[[], Any]
 SHORT_SECONDS = 0.5  # a shorter time is a noisy one, and is measured again
 REPEATS = 3
@@ -135,7 +135,7 @@ def _onnx_calls(detector: Detector, applications: list[dict[str, Any]]) -> list[
             if is_text[name]:
                 inputs[name] = np.array(["" if pd.isna(cells[name]) else str(cells[name])], object)
             else:
-                inputs[name] = np.array([cells[name]], float)
+                inputs[name] = np.array([pd.to_numeric(cells[name], errors="coerce")], float)
         calls.append(partial(session.run, None, inputs))
     return calls
 

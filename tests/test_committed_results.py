@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from naf.benchmark import summary
 from naf.catalog import MODELS
 from naf.common.text import with_interval
 from naf.evaluation.metrics import ranking_metrics
@@ -113,8 +114,11 @@ def test_the_page_of_checks_quotes_their_rates():
 
 def test_the_speed_page_quotes_the_benchmark():
     page = (ROOT / "docs" / "speed.md").read_text()
-    quoted = re.findall(r"^\| `.* \| ([\d.]+) \|$", page, re.MULTILINE)
-    assert list(map(float, quoted)) == list(pd.read_csv(ROOT / "reports" / "benchmark" / "ratios.csv").ratio)
+    lines = re.findall(r"^\|[^|]+((?:\| [-+\d.]+ ){4})\|(.*)$", page.replace("−", "-"), re.MULTILINE)
+    ratios = summary(pd.read_csv(ROOT / "reports" / "benchmark" / "times.csv"))
+    quoted = [[float(figure) for figure in figures.split("|")[1:]] for figures, _ in lines]
+    assert quoted == pytest.approx(ratios.iloc[:, 1:5].to_numpy(), rel=0.006)
+    assert ["missed" in target for _, target in lines] == list(ratios.met == "no")
 
 
 def test_the_catalog_holds_the_searched_settings():
