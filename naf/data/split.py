@@ -47,9 +47,11 @@ def require_both_classes(rows: Rows, part: str, least: int = 1) -> Rows:
         )
     return rows
 
-# %% ../../nbs/1_data/04_split.ipynb #2add4cbf
+# %% ../../nbs/1_data/04_split.ipynb #d2d6fdff
 def kept_apart(rows: Rows, part: Array) -> Array:
     """A mask of the rows to keep, so that no entity has rows with different values of `part`."""
+    if pd.Index(rows.entity).is_unique:
+        return np.ones(len(rows), bool)
     order = np.random.default_rng(0).permutation(len(rows))
     shuffled_parts = pd.Series(part[order], index=order)
     part_of_entity = shuffled_parts.groupby(rows.entity[order]).transform("first").sort_index()

@@ -44,9 +44,9 @@ def mask_cells(features: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
     masked_columns = dict(numbers.mask(is_masked).items())
     return features.assign(**masked_columns)
 
-# %% ../../nbs/7_experiments/04_imputation.ipynb #a78abb0e
+# %% ../../nbs/7_experiments/04_imputation.ipynb #97a78ef6
 _ROWS_DRAWN = 20_000  # to learn from, so that the cost does not grow with the table
-_BLOCK_ROWS = 512  # guessed at a time, so that their distances to all donors take little memory
+_BLOCK_ROWS = 64  # guessed at a time, so that their distances to all donors stay in the processor's cache
 _SMALLEST_SPREAD = 1e-9  # so that a constant column is not divided by 0
 
 
@@ -85,7 +85,7 @@ class MeanImputer:
         """(rows, columns) a standardised guess for every cell."""
         return torch.zeros_like(cells)
 
-# %% ../../nbs/7_experiments/04_imputation.ipynb #f6159bf6
+# %% ../../nbs/7_experiments/04_imputation.ipynb #bc54a6a1
 _MOST_DONORS = 4_000  # every row is compared with each of them, which sets the cost
 _NEIGHBOURS = 40  # enough to average out their noise
 _UNRELATED = 2  # the mean squared difference of two unrelated standardised values
@@ -98,15 +98,15 @@ class NeighbourImputer(MeanImputer):
         donors = cells[:_MOST_DONORS]
         self.donor_values = donors.nan_to_num()
         self.donor_observed = (~donors.isnan()).double()
+        self.donor_terms = torch.cat([self.donor_observed, self.donor_values**2, self.donor_values], dim=1)
 
     def _guess(self, cells: Tensor) -> Tensor:
         values = cells.nan_to_num()
         observed = (~cells.isnan()).double()
         row_terms = torch.cat([values**2, observed, -2 * values], dim=1)
-        donor_terms = torch.cat([self.donor_observed, self.donor_values**2, self.donor_values], dim=1)
-        squared_differences = row_terms @ donor_terms.T  # (rows, donors), summed over the cells that both have
+        squared_differences = row_terms @ self.donor_terms.T  # (rows, donors), summed over the cells that both have
         shared_cells = observed @ self.donor_observed.T
-        distance = (squared_differences + _UNRELATED) / (shared_cells + 1)
+        distance = squared_differences.add_(_UNRELATED).div_(shared_cells.add_(1))
         nearest = distance.topk(min(_NEIGHBOURS, len(self.donor_values)), largest=False).indices
         return self.donor_values[nearest].sum(dim=1) / (self.donor_observed[nearest].sum(dim=1) + 1)
 

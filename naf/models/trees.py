@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HEAVY_QUANTILE', 'FEWEST_DRAWS', 'REPEATABLE', 'RandomForest', 'XGBoost', 'LightGBM', 'CatBoost', 'EBM']
 
-# %% ../../nbs/3_models/04_trees.ipynb #784d48fa
+# %% ../../nbs/3_models/04_trees.ipynb #2ed7bd3f
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +19,7 @@ from scipy.special import expit
 from ..common.files import private_folder
 from ..data.rows import Array, Rows
 from ..data.split import undersample
+from .boosted import MOST_LEAVES, Trees, from_lightgbm
 from naf.models.classifier import (
     Classifier,
     Count,
@@ -137,7 +138,7 @@ class XGBoost(Classifier):
     def _probability(self, features: pd.DataFrame) -> Array:
         return np.asarray(self.booster_.inplace_predict(self.design_(features)))
 
-# %% ../../nbs/3_models/04_trees.ipynb #2c472679
+# %% ../../nbs/3_models/04_trees.ipynb #beff5fdb
 # LightGBM's settings for a silent binary fit that gives the same trees on every run.
 REPEATABLE: dict[str, object] = {"objective": "binary", "deterministic": True, "force_col_wise": True, "verbose": -1}
 
@@ -149,7 +150,7 @@ class LightGBM(Classifier):
     saved_state: ClassVar[dict[str, str]] = {"design_": "design_", "booster_": "booster_"}
 
     trees: Count = 1_200
-    leaves: Annotated[int, Field(ge=2)] = 6
+    leaves: Annotated[int, Field(ge=2, le=MOST_LEAVES)] = 6
     learning_rate: Positive = 0.02
     column_share: ShareKept = 0.25
     row_share: ShareKept = 0.8
@@ -187,13 +188,19 @@ class LightGBM(Classifier):
             training, validation = with_validation(training, validation, self.random_state)
             validation_sets.append(dataset_of(validation))
         self.booster_ = lightgbm.train(settings, dataset_of(training), self.trees, validation_sets)
+        self.tree_arrays = from_lightgbm(self.booster_)
+
+    @cached_property
+    def tree_arrays(self) -> Trees:
+        """The booster's trees as arrays, which score many times faster. A copy makes them when it first scores."""
+        return from_lightgbm(self.booster_)
 
     def stopped_at(self) -> dict[str, int | None]:
         """The settings that give a fit of this length, with no rows to stop on."""
         return {"trees": self.booster_.num_trees(), "patience": None}
 
     def _probability(self, features: pd.DataFrame) -> Array:
-        return np.asarray(self.booster_.predict(self.design_(features)))
+        return np.asarray(expit(self.tree_arrays(self.design_(features))))
 
 # %% ../../nbs/3_models/04_trees.ipynb #15ee0b04
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -8,7 +8,7 @@ __all__ = ['SEGMENTS_AT_ONCE', 'TO_THE_END', 'CHECKED_APPLICATIONS', 'UNTIDY_SHA
            'nafnet_plus_logits', 'blend_logits', 'stack_logits', 'model_logits', 'graph_of', 'made_up_inputs',
            'largest_difference', 'to_onnx']
 
-# %% ../../nbs/saving/exporting.ipynb #be50ac9d
+# %% ../../nbs/saving/exporting.ipynb #a118f5dc
 import unicodedata
 from collections.abc import Callable
 from copy import copy
@@ -53,12 +53,11 @@ from ..stack.model import Stack
 from ..stack.network import PiecewiseLinearNetwork
 from ..stack.plus import NAFNetPlus
 from ..stack.scorer import Scorer
-from ..stack.trees import from_lightgbm
 
-# %% ../../nbs/saving/exporting.ipynb #94538983
+# %% ../../nbs/saving/exporting.ipynb #159fada8
 def lightgbm_logits(model: LightGBM, inputs: GraphInputs) -> str:
     """The writer of `LightGBM`."""
-    return inputs.graph.tree_logits(from_lightgbm(model.booster_), inputs.design(model.design_))
+    return inputs.graph.tree_logits(model.tree_arrays, inputs.design(model.design_))
 
 # %% ../../nbs/saving/exporting.ipynb #c7b43e40
 def _adjustment_terms(graph: Graph, model: Adjustable, cells: GraphCells) -> list[Any]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SINGLE', 'DOUBLE', 'WHOLE', 'TEXT', 'PRODUCER', 'OPSETS', 'IR_VERSION', 'GraphCells', 'Graph', 'session_of']
 
-# %% ../../nbs/saving/graph.ipynb #48c9e4eb
+# %% ../../nbs/saving/graph.ipynb #333f11bd
 import os
 from collections.abc import Callable, Sequence
 from itertools import count, islice
@@ -17,9 +17,9 @@ from onnx import helper, numpy_helper
 
 from .. import __version__
 from ..data.rows import Array
+from ..models.boosted import Trees
 from ..nafnet.architecture import HEAD, LAYER_NORM_EPSILON, LEAKY_SLOPE, RECEIVERS, SENDERS, TERMS, Forward
 from ..stack.additive import Curves
-from ..stack.trees import Trees
 
 # %% ../../nbs/saving/graph.ipynb #8e2b1a20
 SINGLE = onnx.TensorProto.FLOAT

@@ -175,7 +175,7 @@ def read_format_1(folder: Path, card: dict[str, Any], device: str) -> tuple[Any,
     }
     return model, card, np.union1d(hashes, with_other_label)
 
-# %% ../../nbs/saving/migrations.ipynb #31add106
+# %% ../../nbs/saving/migrations.ipynb #01caf2d6
 def _added(kind: str, state: dict[str, Any]) -> dict[str, Any]:
     """The state that an object of format 2 lacks, as plain data."""
     if kind == "Vocabulary":
@@ -196,7 +196,7 @@ def _renamed_members(by_member: dict[str, Any]) -> dict[str, Any]:
 
 
 def _upgrade_fold(state: dict[str, Any], archive: ZipFile) -> None:
-    from naf.stack.trees import from_lightgbm
+    from naf.models.boosted import from_lightgbm
 
     fitted = _renamed_members(state["fitted"]["dict"])
     for member, node in fitted.items():

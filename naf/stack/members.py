@@ -6,7 +6,7 @@
 __all__ = ['LEAF_WISE_SETTINGS', 'SYMMETRIC_SETTINGS', 'SYMMETRIC_STEP', 'TREE_PATIENCE', 'MEMBERS', 'MOST_COLUMNS', 'CURVE_BINS',
            'Encoding', 'TreeData', 'Boosting', 'Recipe', 'Fold']
 
-# %% ../../nbs/6_stack/07_members.ipynb #c5982a4d
+# %% ../../nbs/6_stack/07_members.ipynb #5ba86afe
 from collections.abc import Callable, Collection
 from typing import Any, ClassVar, NamedTuple
 
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.rows import Array, Rows
+from ..models.boosted import Trees, from_catboost, from_lightgbm
 from ..models.columns import Cells, Columns
 from ..models.state import Saved
 from ..models.trees import REPEATABLE
@@ -24,7 +25,6 @@ from .features import RareCategories, Rates, rates_out_of_fold
 from .inputs import Input, Operation, Program, looked_up, number
 from .network import Part
 from .scorer import Scorer
-from .trees import Trees, from_catboost, from_lightgbm
 
 # %% ../../nbs/6_stack/07_members.ipynb #2ef30677
 class Encoding(NamedTuple):
