@@ -1,5 +1,9 @@
 """The stack's shortcuts give what the long way gives: its reasons, its export, its threads and its saved form."""
 
+import signal
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +13,7 @@ from naf.detector.explaining import effects, effects_for_reasons, made_up_rows, 
 from naf.evaluation.calibration import log_odds
 from naf.stack.derived import Derived
 from naf.stack.model import Stack
-from tests.helpers import AWKWARD_SCHEMA, ROOT, awkward
+from tests.helpers import AWKWARD_SCHEMA, ROOT, awkward, loans
 from tests.test_export import assert_agrees
 
 OLD = ROOT / "tests/saved_models/format-2"
@@ -110,3 +114,23 @@ def test_a_blank_and_an_unseen_value_of_a_wide_column_differ():
     model.vocabulary_.stand_ins.clear()  # as for the group of a deviation
     blank, unseen = model.fraud_probability(pd.DataFrame({"town": [None, "Atlantis"]}))
     assert blank > 0.6 and unseen < 0.15
+
+
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_amid_the_folds_ends_training_cleanly(signal_number, tmp_path):
+    loans(3_000).to_csv(tmp_path / "loans.csv", index=False)
+    code = f"""import os, signal, naf.cli, naf.stack.model as model, naf.stack.members as members
+signal.signal(signal.SIGINT, signal.default_int_handler)
+model.allowed_threads = lambda: 2
+grow = members.Boosting.symmetric
+def signalled(self, *data):
+    if self.seed == 0:
+        os.kill(os.getpid(), {int(signal_number)})
+    trees = grow(self, *data)
+    print("fitted", self.seed, flush=True)
+    return trees
+members.Boosting.symmetric = signalled
+naf.cli.main("train loans.csv --out model".split())"""
+    ended = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert ended.returncode == 128 + signal_number and not (tmp_path / "model").exists()
+    assert "fitted 0" in ended.stdout and "fitted 4" not in ended.stdout

@@ -8,15 +8,15 @@ __all__ = ['WEIGHT_PENALTY', 'MOST_MIXED_ROWS', 'MIXED_PER_LEGITIMATE', 'SHARE_S
            'LEAST_WEIGHT', 'FEWEST_FOR_NETWORK', 'FEWEST_FOR_ONE_FIT', 'TOTAL_LEARNING_RATE', 'SLOWEST_RATE',
            'FASTEST_RATE', 'stacking_weights', 'mixed_rows', 'on_scale_of_mean', 'is_large', 'suits_folds', 'Stack']
 
-# %% ../../nbs/6_stack/08_stack.ipynb #22d8549c
-from collections.abc import Iterable
+# %% ../../nbs/6_stack/08_stack.ipynb #c670b1bb
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.base import clone
@@ -139,7 +139,7 @@ def _weights_of(members: list[str], held_out: pd.DataFrame) -> tuple[dict[str, f
     weights, intercept = stacking_weights(held_out[useful].to_numpy(), label, row_weight)
     return dict(zip(useful, weights.tolist())), intercept
 
-# %% ../../nbs/6_stack/08_stack.ipynb #0af6bef1
+# %% ../../nbs/6_stack/08_stack.ipynb #af9f2b09
 FEWEST_FOR_NETWORK = 50  # rows of each label; a network learns little from fewer
 FEWEST_FOR_ONE_FIT = 60  # frauds; with fewer, a stack needs its folds to know when to stop
 TOTAL_LEARNING_RATE = 10  # the rate times the limit on trees, so that fewer trees take larger steps
@@ -200,9 +200,8 @@ class Stack(Adjustable):
         if self.in_folds and suits_folds(training, validation):
             self._fit_in_folds(training)
         else:
-            self._fit_members(
-                [with_validation(training, validation, self.random_state)], 1, self._members_for(training)
-            )
+            split = with_validation(training, validation, self.random_state)
+            self._fit_members(lambda _: split, 1, self._members_for(training))
             self._fit_parity(training)
 
     def _fit_encoding(self, training: Rows) -> None:
@@ -234,8 +233,11 @@ class Stack(Adjustable):
 
     def _fit_in_folds(self, training: Rows) -> None:
         fold_of = folds_of(training, FOLDS, self.random_state)
-        splits = ((training[fold_of != fold], training[fold_of == fold]) for fold in range(FOLDS))
-        fold_by_fold = self._fit_members(splits, FOLDS, self._members_for(training))
+
+        def split_of(fold: int) -> tuple[Rows, Rows]:
+            return training[fold_of != fold], training[fold_of == fold]
+
+        fold_by_fold = self._fit_members(split_of, FOLDS, self._members_for(training))
         logits = np.empty_like(fold_by_fold)
         logits[np.argsort(fold_of, kind="stable")] = fold_by_fold  # back into the order of the rows
 
@@ -246,7 +248,7 @@ class Stack(Adjustable):
             logits = logits + self.adjustment(self.columns_.encode(training.features))
         self.held_out_ = expit(logits)
 
-    def _fit_members(self, splits: Iterable[tuple[Rows, Rows]], count: int, members: list[str]) -> Array:
+    def _fit_members(self, split_of: Callable[[int], tuple[Rows, Rows]], count: int, members: list[str]) -> Array:
         """Fit a fold to each of `count` splits into training and held rows, and weight the members that earn it.
 
         Returns the weighted log-odds of all held rows, split by split.
@@ -256,12 +258,13 @@ class Stack(Adjustable):
         rounds = [range(count)[first : first + at_once] for first in range(0, count, at_once)]
         threads_of = {fold: threads // len(together) for together in rounds for fold in together}
         first_seed = FOLDS * self.random_state  # so that no two stacks' folds share a seed
-        jobs = (
-            delayed(_fit_fold)(training, held, members, self._recipe(first_seed + fold, threads_of[fold]))
-            for fold, (training, held) in enumerate(splits)
-        )
-        with threadpool_limits(1, "blas"):
-            finished = Parallel(at_once, require="sharedmem", return_as="generator", pre_dispatch="n_jobs")(jobs)
+
+        def fit(fold: int) -> tuple[Fold, pd.DataFrame]:
+            return _fit_fold(*split_of(fold), members, self._recipe(first_seed + fold, threads_of[fold]))
+
+        # After an interrupt, the pool waits for the fits that have begun. A library may crash if its thread is cut off.
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(at_once) as pool:
+            finished = pool.map(fit, range(count)) if at_once > 1 else map(fit, range(count))
             folds, by_fold = zip(*progress(finished, "folds", total=count))
         held_out = pd.concat(by_fold)
 
