@@ -50,7 +50,9 @@ def test_the_stack_trains_its_network_on_cuda(split):
     training, _, test = split
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.max_memory_allocated()
-    on_gpu, on_cpu = (make_model("stack", device=device, trees=60, epochs=30).fit_rows(training) for device in ("cuda", "cpu"))
+    on_gpu, on_cpu = (
+        make_model("stack", device=device, trees=60, epochs=30).fit_rows(training) for device in ("cuda", "cpu")
+    )
     aucs = [roc_auc_score(test.label, model.fraud_probability(test.features)) for model in (on_gpu, on_cpu)]
     assert torch.cuda.max_memory_allocated() > before and abs(aucs[0] - aucs[1]) < 0.01
 

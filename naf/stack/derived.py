@@ -64,7 +64,7 @@ class Contrasts(Saved):
         operations = (Operation.DIFFERENCE, Operation.RELATIVE_DIFFERENCE)
         return [Input(operation, pair) for operation in operations for pair in pairs]
 
-# %% ../../nbs/6_stack/06_derived.ipynb #dac72c8c
+# %% ../../nbs/6_stack/06_derived.ipynb #9099edeb
 OF_TWO_NUMBERS = {
     "difference": Operation.DIFFERENCE,
     "relative difference": Operation.RELATIVE_DIFFERENCE,
@@ -98,10 +98,12 @@ class Derived(Saved):
         """The formula, with the `table` from `learn`."""
         if self.kind in OF_TWO_NUMBERS:
             return Input(OF_TWO_NUMBERS[self.kind], tuple(map(number, self.numbers)))
-        usual = looked_up(self.group, table)
         if self.kind == "share":
-            return usual
-        return Input(Operation.RELATIVE_DIFFERENCE, (self._measure(), usual))
+            return looked_up(self.group, table)
+        usual = looked_up(self.group, np.nan_to_num(table))
+        has_median = looked_up(self.group, ~np.isnan(table))
+        deviation = Input(Operation.RELATIVE_DIFFERENCE, (self._measure(), usual))
+        return Input(Operation.PRODUCT, (deviation, has_median))
 
     def _measure(self) -> Input:
         """What a deviation compares: one number, or the quotient of two."""
