@@ -47,7 +47,7 @@ def test_scoring_imports_only_what_the_model_needs(name):
     save(train(read_table(loans(800)), name, **settings), "own")
     code = """import sys, naf.cli
 try: naf.cli.main("score own loans.csv --out scores.csv --reasons 1".split())
-finally: print(sorted({"torch", "lightgbm", "catboost", "xgboost", "skops", "tabm", "matplotlib"} & set(sys.modules)))"""
+finally: print(sorted(set("torch lightgbm catboost xgboost skops tabm matplotlib".split()) & set(sys.modules)))"""
     assert run(sys.executable, "-c", code).splitlines()[-1] == "[]"
 
 
