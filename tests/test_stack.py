@@ -58,7 +58,7 @@ def assert_quick_effects_are_exact(model, features, typical):
 def test_reasons_and_export_follow_every_input_and_an_update(with_every_input, settings, tmp_path):
     detector = naf.train(awkward(1_200), schema=AWKWARD_SCHEMA, trees=20, **settings)
     model = detector.model
-    assert set(model.folds_[0].tree_inputs(model.encoding)[-7:]) & set(model.scorer.program.formulas)
+    assert set(model.folds_[0].tree_inputs(model.encoding)[-7:]) & set(model.scorer_.program.formulas)
     updated, _ = naf.update(detector, with_unseen(700, seed=2), force=True)
     assert updated.model.vocabulary_.shifts and "fax" in updated.card.typical["channel"]
 

@@ -138,7 +138,7 @@ class XGBoost(Classifier):
     def _probability(self, features: pd.DataFrame) -> Array:
         return np.asarray(self.booster_.inplace_predict(self.design_(features)))
 
-# %% ../../nbs/3_models/04_trees.ipynb #beff5fdb
+# %% ../../nbs/3_models/04_trees.ipynb #e0bd8c4f
 # LightGBM's settings for a silent binary fit that gives the same trees on every run.
 REPEATABLE: dict[str, object] = {"objective": "binary", "deterministic": True, "force_col_wise": True, "verbose": -1}
 
@@ -188,10 +188,10 @@ class LightGBM(Classifier):
             training, validation = with_validation(training, validation, self.random_state)
             validation_sets.append(dataset_of(validation))
         self.booster_ = lightgbm.train(settings, dataset_of(training), self.trees, validation_sets)
-        self.tree_arrays = from_lightgbm(self.booster_)
+        self.tree_arrays_ = from_lightgbm(self.booster_)
 
     @cached_property
-    def tree_arrays(self) -> Trees:
+    def tree_arrays_(self) -> Trees:
         """The booster's trees as arrays, which score many times faster. A copy makes them when it first scores."""
         return from_lightgbm(self.booster_)
 
@@ -200,7 +200,7 @@ class LightGBM(Classifier):
         return {"trees": self.booster_.num_trees(), "patience": None}
 
     def _probability(self, features: pd.DataFrame) -> Array:
-        return np.asarray(expit(self.tree_arrays(self.design_(features))))
+        return np.asarray(expit(self.tree_arrays_(self.design_(features))))
 
 # %% ../../nbs/3_models/04_trees.ipynb #15ee0b04
 @dataclass(eq=False, repr=False, kw_only=True)

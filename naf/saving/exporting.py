@@ -54,10 +54,10 @@ from ..stack.network import PiecewiseLinearNetwork
 from ..stack.plus import NAFNetPlus
 from ..stack.scorer import Scorer
 
-# %% ../../nbs/saving/exporting.ipynb #159fada8
+# %% ../../nbs/saving/exporting.ipynb #3451b1c1
 def lightgbm_logits(model: LightGBM, inputs: GraphInputs) -> str:
     """The writer of `LightGBM`."""
-    return inputs.graph.tree_logits(model.tree_arrays, inputs.design(model.design_))
+    return inputs.graph.tree_logits(model.tree_arrays_, inputs.design(model.design_))
 
 # %% ../../nbs/saving/exporting.ipynb #c7b43e40
 def _adjustment_terms(graph: Graph, model: Adjustable, cells: GraphCells) -> list[Any]:
@@ -111,7 +111,7 @@ def blend_logits(model: Blend, inputs: GraphInputs) -> str:
     of_plus = graph("Mul", nafnet_plus_logits(model.plus_, inputs), model.network_share)
     return graph("Add", of_plus, graph("Mul", boosters, share_of_each_booster))
 
-# %% ../../nbs/saving/exporting.ipynb #102ef393
+# %% ../../nbs/saving/exporting.ipynb #6699066b
 def _combined(graph: Graph, operation: Operation, a: str, b: str) -> str:
     """An operation on two inputs."""
     if operation in (Operation.PRODUCT, Operation.QUOTIENT):
@@ -192,8 +192,8 @@ def stack_logits(model: Stack, inputs: GraphInputs) -> str:
 
     # A stack that learned nothing reads no input, and still owes a score to each row.
     any_column = graph.columns(str(cells.codes or graph("IsNaN", cells.numbers)), 0)
-    terms: list[Any] = [graph("Mul", graph.as_double(any_column), 0.0), float(model.scorer.intercept)]
-    terms += _scorer_terms(graph, model.scorer, cells)
+    terms: list[Any] = [graph("Mul", graph.as_double(any_column), 0.0), float(model.scorer_.intercept)]
+    terms += _scorer_terms(graph, model.scorer_, cells)
     for fold in model.folds_ if "network" in model.weights_ else []:
         program = Program(fold.kept_numbers(model.encoding))
         numbers = graph.chosen_columns(_step_values(graph, program, cells), program.positions)

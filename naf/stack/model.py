@@ -139,7 +139,7 @@ def _weights_of(members: list[str], held_out: pd.DataFrame) -> tuple[dict[str, f
     weights, intercept = stacking_weights(held_out[useful].to_numpy(), label, row_weight)
     return dict(zip(useful, weights.tolist())), intercept
 
-# %% ../../nbs/6_stack/08_stack.ipynb #af9f2b09
+# %% ../../nbs/6_stack/08_stack.ipynb #7b016870
 FEWEST_FOR_NETWORK = 50  # rows of each label; a network learns little from fewer
 FEWEST_FOR_ONE_FIT = 60  # frauds; with fewer, a stack needs its folds to know when to stop
 TOTAL_LEARNING_RATE = 10  # the rate times the limit on trees, so that fewer trees take larger steps
@@ -272,7 +272,7 @@ class Stack(Adjustable):
         self.weights_, self.intercept_ = _weights_of(members, held_out)
         for fold in self.folds_:
             fold.keep_only(self.weights_)
-        self.scorer = self._gathered()
+        self.scorer_ = self._gathered()
         return np.asarray(held_out[list(self.weights_)].to_numpy() @ list(self.weights_.values()) + self.intercept_)
 
     def _recipe(self, seed: int, threads: int) -> Recipe:
@@ -294,7 +294,7 @@ class Stack(Adjustable):
         return np.asarray(self.intercept_ + sum(terms))
 
     @cached_property
-    def scorer(self) -> Scorer:
+    def scorer_(self) -> Scorer:
         """The weighted curves and trees of all folds. A copy or a loaded model gathers them when it first scores."""
         return self._gathered()
 
@@ -318,7 +318,7 @@ class Stack(Adjustable):
 
     def _probability(self, features: pd.DataFrame) -> Array:
         cells = self.encoding(features)
-        logits = self.scorer(cells) + self._network_term(cells) + self.adjustment(self._for_adjustment(cells))
+        logits = self.scorer_(cells) + self._network_term(cells) + self.adjustment(self._for_adjustment(cells))
         return np.asarray(expit(logits))
 
     def what_if(self, features: pd.DataFrame, others: pd.DataFrame) -> Array:
@@ -331,7 +331,7 @@ class Stack(Adjustable):
     def _probability_if(self, features: pd.DataFrame, others: pd.DataFrame) -> Array:
         cells = self.encoding(features)
         other_cells = self.encoding(others)
-        actual = self.scorer(cells)
+        actual = self.scorer_(cells)
         by_column = [self._logits_if(name, cells, other_cells, actual) for name in self.columns_.names]
         adjustment = self.adjustment(self._for_adjustment(cells), self._for_adjustment(other_cells))
         of_used_columns = expit(np.transpose(by_column) + adjustment)
@@ -364,7 +364,7 @@ class Stack(Adjustable):
         for name in self.columns_.names:
             numbers = [position for position, other in enumerate(self.columns_.numeric) if other == name]
             codes = [position for position, other in enumerate(self.encoding.code_names) if other == name]
-            scorers[name] = numbers, codes, self.scorer.reading(numbers, codes)
+            scorers[name] = numbers, codes, self.scorer_.reading(numbers, codes)
         return scorers
 
     def derived_columns(self) -> list[str]:
