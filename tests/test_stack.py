@@ -116,21 +116,42 @@ def test_a_blank_and_an_unseen_value_of_a_wide_column_differ():
     assert blank > 0.6 and unseen < 0.15
 
 
-@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_amid_the_folds_ends_training_cleanly(signal_number, tmp_path):
-    loans(3_000).to_csv(tmp_path / "loans.csv", index=False)
-    code = f"""import os, signal, naf.cli, naf.stack.model as model, naf.stack.members as members
-signal.signal(signal.SIGINT, signal.default_int_handler)
-model.allowed_threads = lambda: 2
-grow = members.Boosting.symmetric
-def signalled(self, *data):
-    if self.seed == 0:
-        os.kill(os.getpid(), {int(signal_number)})
+# The signal comes when two folds have begun, and they go on only once the main thread waits for them.
+INTERRUPTED_TRAINING = """
+import signal, sys, threading
+import naf.cli, naf.stack.members as members, naf.stack.model as model
+
+begun, awaited = threading.Semaphore(0), threading.Event()
+grow, join = members.Boosting.symmetric, threading.Thread.join
+
+def grow_when_awaited(self, *data):
+    begun.release()
+    awaited.wait()
     trees = grow(self, *data)
-    print("fitted", self.seed, flush=True)
+    sys.stdout.write(f"fitted {self.seed}\\n")
     return trees
-members.Boosting.symmetric = signalled
-naf.cli.main("train loans.csv --out model".split())"""
-    ended = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+
+def announce_and_join(self, *timeout):
+    awaited.set()
+    join(self, *timeout)
+
+def interrupt(*_, **__):
+    begun.acquire(), begun.acquire()
+    threading.Thread.join = announce_and_join
+    signal.raise_signal(int(sys.argv[1]))
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+members.Boosting.symmetric = grow_when_awaited
+model.allowed_threads = lambda: 2
+model.progress = interrupt
+naf.cli.main("train loans.csv --out model".split())
+"""
+
+
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
+def test_after_a_signal_the_folds_that_have_begun_finish_and_no_other_starts(signal_number, tmp_path):
+    loans(3_000).to_csv(tmp_path / "loans.csv", index=False)
+    command = [sys.executable, "-c", INTERRUPTED_TRAINING, str(int(signal_number))]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert ended.returncode == 128 + signal_number and not (tmp_path / "model").exists()
-    assert "fitted 0" in ended.stdout and "fitted 4" not in ended.stdout
+    assert {line for line in ended.stdout.splitlines() if line.startswith("fitted")} == {"fitted 0", "fitted 1"}

@@ -262,10 +262,14 @@ class Stack(Adjustable):
         def fit(fold: int) -> tuple[Fold, pd.DataFrame]:
             return _fit_fold(*split_of(fold), members, self._recipe(first_seed + fold, threads_of[fold]))
 
-        # After an interrupt, the pool waits for the fits that have begun. A library may crash if its thread is cut off.
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(at_once) as pool:
-            finished = pool.map(fit, range(count)) if at_once > 1 else map(fit, range(count))
-            folds, by_fold = zip(*progress(finished, "folds", total=count))
+        pool = ThreadPoolExecutor(at_once)
+        with threadpool_limits(1, "blas"):
+            try:
+                finished = pool.map(fit, range(count)) if at_once > 1 else map(fit, range(count))
+                folds, by_fold = zip(*progress(finished, "folds", total=count))
+            finally:
+                # After an interrupt, this waits for the fits that have begun: a library may crash if it is cut off.
+                pool.shutdown(cancel_futures=True)
         held_out = pd.concat(by_fold)
 
         self.folds_: list[Fold] = list(folds)
