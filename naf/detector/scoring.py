@@ -388,10 +388,10 @@ class Detector(Shown):
         schema = None
         judged_rows = 0  # those that are not known frauds
         judged_alerts = 0
-        for cells in checked_chunks(source, given):
+        for cells, plain in checked_chunks(source, given):
             if schema is None:
                 schema = later_schema(card, given, cells)
-            features = read_features(cells, schema, card.categories, card.day_first)
+            features = read_features(cells, schema, card.categories, card.day_first, plain)
             group_cells = None
             if card.policy.fairness == "thresholds":
                 group_cells = group_values(cells, schema, card.categories)

@@ -21,7 +21,17 @@ import pandas as pd
 from ..common.errors import NafError, listing
 from ..data.rows import Array
 from .schema import Schema, column_key, schema_line
-from .values import clean_text, evenly_sampled, is_number, named_as_in, parse_features, refuse, to_numbers
+from naf.reading.values import (
+    NONE_READ,
+    PlainColumns,
+    clean_text,
+    evenly_sampled,
+    is_number,
+    named_as_in,
+    parse_features,
+    refuse,
+    to_numbers,
+)
 
 # %% ../../nbs/reading/dates.ipynb #8adf9c4a
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -415,10 +425,14 @@ def with_earlier_dates(cells: pd.DataFrame, schema: Schema, candidates: list[str
 
 # %% ../../nbs/reading/dates.ipynb #a7f11dc6
 def read_features(
-    cells: pd.DataFrame, schema: Schema, known: Mapping[str, list[str]], day_first: bool | None = None
+    cells: pd.DataFrame,
+    schema: Schema,
+    known: Mapping[str, list[str]],
+    day_first: bool | None = None,
+    plain: PlainColumns = NONE_READ,
 ) -> pd.DataFrame:
     """Numbers, categories and days, in the order of their names. `day_first` is the time column's order in training."""
-    features = parse_features(cells, schema, known)
+    features = parse_features(cells, schema, known, plain)
     if not schema.dates:
         return features
     if not schema.time:
