@@ -10,7 +10,7 @@ import pytest
 from naf.experiments.registry import EXPERIMENTS
 from naf.study.blocks import Blocks, Links
 from naf.study.numbers import Numbers
-from naf.study.paper import COMPANIONS, WITHDRAWN, paper_text
+from naf.study.paper import COMPANIONS, WITHDRAWN, paper_text, write_report
 from tests.helpers import ROOT
 
 REPORT = ROOT / "reports" / "baf-sample"
@@ -62,6 +62,32 @@ def test_a_reversed_verdict_withdraws_its_interpretation(real, undrawn, tmp_path
 def test_the_same_numbers_from_another_study_are_not_interpreted(real, undrawn, tmp_path, change):
     text = words_of(replace(real, run=real.run | {key: real.run[key] | change[key] for key in change}), tmp_path)
     assert not [words for words in ("one reproduces", "are contradicted", "# Discussion", WITHDRAWN) if words in text]
+
+
+def as_official(numbers, file):
+    """A stand-in for the study of an official file, which has no weights, and more rows than any model is given."""
+    columns = numbers.run["data"]["columns"] | {"weight": None}
+    data = numbers.run["data"] | {"kind": "official", "official_baf_file": file, "file": file, "columns": columns}
+    parts = numbers.tables["data"]
+    parts = parts.assign(rows=parts.frauds + 200_000)
+    return replace(numbers, run=numbers.run | {"data": data}, tables=numbers.tables | {"data": parts})
+
+
+def test_the_report_on_an_official_file_is_typeset_and_says_which_rows_were_used(real, tmp_path):
+    write_report(as_official(real, "Base.csv"), EXPERIMENTS, tmp_path / "report")
+    words = " ".join((tmp_path / "report" / "README.md").read_text().split())
+    assert "tested on BAF’s Base.csv" in words and (tmp_path / "report" / "paper.pdf").exists()
+    assert "60,000 of the 200,000 legitimate training rows" in words and "do not reach the whole table" in words
+    about_the_sample = ("This sample", "Row weights", "Weighted prevalence", "have not been run", "need all of BAF")
+    assert not [phrase for phrase in about_the_sample if phrase in words]
+    assert all(phrase in " ".join((REPORT / "README.md").read_text().split()) for phrase in about_the_sample)
+
+
+@pytest.mark.parametrize(("file", "is_judged"), [("Base.csv", True), ("Variant III.csv", False)])
+def test_only_the_paper_on_base_judges_the_published_recall(real, undrawn, tmp_path, file, is_judged):
+    words = words_of(as_official(real, file), tmp_path)
+    assert ("published recall is 84.31%" in words) == is_judged
+    assert ("need all of BAF Base" in words) != is_judged
 
 
 def test_every_table_figure_and_claim_links_to_its_evidence():
