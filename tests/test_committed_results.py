@@ -113,7 +113,7 @@ def test_the_page_of_checks_quotes_their_rates():
 
 
 def test_the_speed_page_quotes_the_benchmark():
-    page = (ROOT / "docs" / "speed.md").read_text()
+    page = (ROOT / "docs" / "speed.md").read_text().partition("## Whole commands")[0]
     lines = re.findall(r"^\|[^|]+((?:\| [-+\d.]+ ){4})\|(.*)$", page.replace("−", "-"), re.MULTILINE)
     ratios = summary(pd.read_csv(ROOT / "reports" / "benchmark" / "times.csv"))
     quoted = [[float(figure) for figure in figures.split("|")[1:]] for figures, _ in lines]
