@@ -41,7 +41,7 @@ from .evaluation.comparison import rows_of_turn
 from .experiments.tables import Prepared
 from .peers import LABEL, PEERS, Peer
 from .reading.table import read_table
-from .study.fingerprint import library_versions
+from .study.store import library_versions
 
 # %% ../nbs/benchmark.ipynb #b375ebdc
 SIMULATED_ROWS = (5_000, 20_000, 80_000)  # three quarters are learned from

@@ -14,9 +14,9 @@ from .common.errors import NafError
 from .common.files import check_replaceable, check_writable, private_folder
 from .experiments.registry import EXPERIMENTS
 from .study.experiment import Experiment
-from .study.numbers import Numbers
 from .study.paper import write_report
 from .study.preparing import prepare
+from .study.results import Numbers
 from .study.running import evaluate, train
 from .study.settings import Settings
 

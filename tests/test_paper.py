@@ -9,8 +9,8 @@ import pytest
 
 from naf.experiments.registry import EXPERIMENTS
 from naf.study.blocks import Blocks, Links
-from naf.study.numbers import Numbers
 from naf.study.paper import COMPANIONS, WITHDRAWN, paper_text, write_report
+from naf.study.results import Numbers
 from tests.helpers import ROOT
 
 REPORT = ROOT / "reports" / "baf-sample"

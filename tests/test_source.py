@@ -17,7 +17,7 @@ import pytest
 import yaml
 from packaging.specifiers import SpecifierSet
 
-from naf.study.fingerprint import Reader
+from naf.study.store import Reader
 from tests.helpers import NOTEBOOKS, ROOT, run
 
 BIN = Path(sys.executable).parent

@@ -214,7 +214,7 @@ import sys
 from pathlib import Path
 
 from naf.experiments.registry import EXPERIMENTS
-from naf.study.numbers import Numbers
+from naf.study.results import Numbers
 from naf.study.paper import write_report
 from naf.study.preparing import Study, prepare
 from naf.study.running import evaluate, train

@@ -17,8 +17,7 @@ from ..nafnet.ensembles import Hybrid, Stacking, Voting
 from ..study import plots
 from ..study.experiment import Experiment, Findings, close_seeds
 from ..study.fitting import fit_and_score
-from ..study.numbers import Numbers
-from ..study.results import Estimates, Results, pick, tabulate
+from ..study.results import Estimates, Numbers, Results, pick, tabulate
 from ..study.runs import Job, Maker
 from ..study.verdicts import SMALLEST_AUC, Claim
 

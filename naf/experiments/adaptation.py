@@ -25,9 +25,8 @@ from ..models.networks import FINE_TUNING_RATE, NetworkClassifier
 from ..study import plots
 from ..study.experiment import Experiment, Findings, close_seeds
 from ..study.fitting import Outcome
-from ..study.numbers import Numbers
 from ..study.preparing import Study
-from ..study.results import Estimates, Results, tabulate
+from ..study.results import Estimates, Numbers, Results, tabulate
 from ..study.runs import Job, Maker
 from ..study.verdicts import SMALLEST_AUC, Claim
 

@@ -25,8 +25,7 @@ from ..reading.schema import column_key
 from ..study import plots
 from ..study.experiment import Experiment, Findings
 from ..study.fitting import Outcome
-from ..study.numbers import Numbers
-from ..study.results import Estimates, Results
+from ..study.results import Estimates, Numbers, Results
 from ..study.runs import Job, Maker
 from ..study.verdicts import Claim
 

@@ -21,8 +21,7 @@ from .fairness import FPR_BUDGET, alerts_under, capacity_policies, deployed
 from ..study import plots
 from ..study.experiment import Experiment, Findings
 from ..study.fitting import Outcome
-from ..study.numbers import Numbers
-from ..study.results import Meter, Results, pick, tabulate
+from ..study.results import Meter, Numbers, Results, pick, tabulate
 
 # %% ../../nbs/7_experiments/12_budget.ipynb #a77aaaf2
 def budget_alerts(meter: Meter, outcome: Outcome, period: int) -> dict[str, Array]:

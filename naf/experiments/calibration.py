@@ -19,8 +19,7 @@ from ..evaluation.intervals import Bootstrap, Estimate, over_seeds
 from .comparison import HEADLINE, comparison_runs
 from ..study import plots
 from ..study.experiment import Experiment, Findings
-from ..study.numbers import Numbers
-from ..study.results import Results, tabulate
+from ..study.results import Numbers, Results, tabulate
 
 # %% ../../nbs/7_experiments/13_calibration.ipynb #cfebc6f1
 def _brier_score(bootstrap: Bootstrap, scores_by_seed: list[Array]) -> Estimate:

@@ -31,8 +31,7 @@ from naf.experiments.cascade_table import (
 )
 from ..study import plots
 from ..study.experiment import Experiment, Findings, close_seeds
-from ..study.numbers import Numbers
-from ..study.results import Estimates, Results, pick, tabulate
+from ..study.results import Estimates, Numbers, Results, pick, tabulate
 from ..study.runs import Job, Maker
 from ..study.verdicts import SMALLEST_AUC, SMALLEST_RATE, Claim
 

@@ -34,9 +34,8 @@ from ..models.linear import EXACT_SVM_ROWS
 from ..study import plots
 from ..study.experiment import Experiment, Findings, close_seeds
 from ..study.fitting import Outcome
-from ..study.numbers import Numbers
 from ..study.preparing import Study
-from ..study.results import Estimates, Results, pick, tabulate
+from ..study.results import Estimates, Numbers, Results, pick, tabulate
 from ..study.runs import Job, Maker
 from ..study.verdicts import SMALLEST_RATE, Claim
 

@@ -26,8 +26,7 @@ from .cascade_table import READINGS, both_ways
 from ..study import plots
 from ..study.experiment import Experiment, Findings, close_seeds
 from ..study.fitting import Outcome
-from ..study.numbers import Numbers
-from ..study.results import Results, tabulate
+from ..study.results import Numbers, Results, tabulate
 from ..study.runs import Job, Maker
 
 # %% ../../nbs/7_experiments/08_clusters.ipynb #2b77b662

@@ -23,8 +23,7 @@ from ..data.rows import Array, Rows
 from ..evaluation.intervals import Estimate
 from ..study import plots
 from ..study.experiment import Experiment, Findings
-from ..study.numbers import Numbers
-from ..study.results import Estimates, Results, tabulate
+from ..study.results import Estimates, Numbers, Results, tabulate
 from ..study.runs import Job, Maker
 from ..study.settings import Settings
 from ..study.verdicts import SMALLEST_AUC, Claim

@@ -24,9 +24,8 @@ from ..models.trees import LightGBM, RandomForest
 from ..study import plots
 from ..study.experiment import Experiment, Findings
 from ..study.fitting import Outcome
-from ..study.numbers import Numbers
 from ..study.preparing import Study
-from ..study.results import Results, pick, tabulate
+from ..study.results import Numbers, Results, pick, tabulate
 from ..study.runs import Job, Maker
 
 # %% ../../nbs/7_experiments/02_controls.ipynb #f1c20d01

@@ -28,9 +28,8 @@ from ..stack.additive import Additive
 from ..study import plots
 from ..study.experiment import Experiment, Findings
 from ..study.fitting import Outcome, fit_and_score
-from ..study.numbers import Numbers
 from ..study.preparing import Study
-from ..study.results import Estimates, Results, tabulate
+from ..study.results import Estimates, Numbers, Results, tabulate
 from ..study.runs import Job, Maker
 
 # %% ../../nbs/7_experiments/10_development.ipynb #32d82f2a

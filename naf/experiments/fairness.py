@@ -38,9 +38,8 @@ from ..reading.table import read_public
 from ..study import plots
 from ..study.experiment import Experiment, Findings
 from ..study.fitting import Outcome
-from ..study.numbers import Numbers
 from ..study.preparing import Study
-from ..study.results import Estimates, Results, pick, tabulate
+from ..study.results import Estimates, Numbers, Results, pick, tabulate
 from ..study.runs import Job, Maker
 
 # %% ../../nbs/7_experiments/11_fairness.ipynb #9455ba73

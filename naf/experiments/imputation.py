@@ -31,9 +31,8 @@ from ..nafnet.model import NAFNet
 from ..study import plots
 from ..study.experiment import Experiment, Findings
 from ..study.fitting import Outcome, capped
-from ..study.numbers import Numbers
 from ..study.preparing import Study
-from ..study.results import Estimates, Results, tabulate
+from ..study.results import Estimates, Numbers, Results, tabulate
 from ..study.runs import Job, Maker
 
 # %% ../../nbs/7_experiments/04_imputation.ipynb #0ce4fbc3

@@ -22,9 +22,8 @@ from ..models.classifier import Classifier
 from ..study import plots
 from ..study.experiment import Experiment, Findings
 from ..study.fitting import Outcome, capped
-from ..study.numbers import Numbers
 from ..study.preparing import Study
-from ..study.results import Results, tabulate
+from ..study.results import Numbers, Results, tabulate
 from ..study.runs import Job, Maker
 
 # %% ../../nbs/7_experiments/14_learning.ipynb #29ff4485

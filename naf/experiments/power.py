@@ -31,14 +31,13 @@ from .registry import EXPERIMENTS
 from ..models.networks import FINE_TUNING_RATE
 from ..reading.schema import Schema
 from ..study.experiment import Experiment, Findings
-from ..study.fingerprint import library_versions
 from ..study.fitting import Outcome, fit_and_score
 from ..study.lessons import try_out
 from ..study.preparing import Provenance, Study
 from ..study.results import Estimates, Results, pick
 from ..study.runs import Job, Maker, Run
 from ..study.settings import Settings
-from ..study.store import load_outcome, run_jobs
+from ..study.store import library_versions, load_outcome, run_jobs
 from ..study.verdicts import Claim, measured, verdict_of
 
 # %% ../../nbs/7_experiments/17_power.ipynb #37ee000f

@@ -45,14 +45,13 @@ from ..models.trees import EBM, CatBoost, LightGBM, XGBoost
 from ..reading.table import read_public
 from ..study import plots
 from ..study.blocks import PAPER
-from ..study.fingerprint import library_versions
 from ..study.fitting import Outcome
 from ..study.preparing import load_rows, save_rows
 from ..study.results import pick, tabulate
 from ..study.runs import Job, Run
 from ..study.search import Tuned
 from ..study.settings import Settings
-from ..study.store import load_outcome, run_jobs
+from ..study.store import library_versions, load_outcome, run_jobs
 
 # %% ../../nbs/7_experiments/18_tables.ipynb #00e1d847
 LOGISTIC_CANDIDATES = [{"C": 0.003}, {"C": 0.03}, {"C": 0.3}, {"C": 3.0}, {"C": 30.0}]

@@ -48,11 +48,10 @@ from naf.saving.graph_inputs import (
 )
 from ..stack.adjusting import Adjustable
 from ..stack.blend import Blend
-from ..stack.inputs import BLANK_VALUE, HALF, SMALLEST_SIZE, Operation, Program
 from ..stack.model import Stack
 from ..stack.network import PiecewiseLinearNetwork
 from ..stack.plus import NAFNetPlus
-from ..stack.scorer import Scorer
+from ..stack.scorer import BLANK_VALUE, HALF, SMALLEST_SIZE, Operation, Program, Scorer
 
 # %% ../../nbs/saving/exporting.ipynb #3451b1c1
 def lightgbm_logits(model: LightGBM, inputs: GraphInputs) -> str:

@@ -25,7 +25,7 @@ from ..models.columns import Cells
 from ..models.state import Saved
 from ..models.trees import REPEATABLE
 from .features import RATE_FOLDS, rates_out_of_fold
-from .inputs import Input, Operation, Program, looked_up, number
+from .scorer import Input, Operation, Program, looked_up, number
 
 # %% ../../nbs/6_stack/06_derived.ipynb #db10f150
 MOST_PAIRS = 48  # each adds two inputs to every tree

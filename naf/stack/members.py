@@ -22,9 +22,8 @@ from .additive import Curves, draw_for_fitting
 from .adjusting import fitting_weights
 from .derived import Contrasts, Derived, derived_inputs, derived_out_of_fold
 from .features import RareCategories, Rates, rates_out_of_fold
-from .inputs import Input, Operation, Program, looked_up, number
 from .network import Part
-from .scorer import Scorer
+from .scorer import Input, Operation, Program, Scorer, looked_up, number
 
 # %% ../../nbs/6_stack/07_members.ipynb #2ef30677
 class Encoding(NamedTuple):

@@ -35,7 +35,7 @@ from ..common.text import interval_of, markdown_text, number
 from ..data.split import split_rows
 from . import plots
 from .experiment import Experiment
-from .numbers import Numbers
+from .results import Numbers
 from .verdicts import KINDS, NO_VERDICT, judge, simultaneous
 
 # %% ../../nbs/study/blocks.ipynb #b724c21f

@@ -13,9 +13,8 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from .numbers import Numbers
 from .preparing import Study
-from .results import Results
+from .results import Numbers, Results
 from .runs import Job, Maker
 from .verdicts import Claim, Margins
 

@@ -23,9 +23,8 @@ from ..data import baf
 from ..data.simulator import simulate
 from ..reading.table import read_table
 from .experiment import Experiment, Findings
-from .numbers import Numbers
 from .preparing import Provenance, Study
-from .results import Meter, Results
+from .results import Meter, Numbers, Results
 from .runs import Run
 from .settings import load_settings
 from .store import save_outcome

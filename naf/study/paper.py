@@ -28,8 +28,8 @@ from ..common.text import joined, number, stands, those, with_interval, write_cs
 from ..data import baf
 from .blocks import CHECKOUT, PAPER, Blocks, Links, claim_rows, escaped, typeset
 from .experiment import Experiment
-from .numbers import Numbers
 from .plots import budget_of
+from .results import Numbers
 from .search import TRIALS
 from .settings import Settings, Size
 from .verdicts import SMALLEST_AUC, SMALLEST_RATE, simultaneous

@@ -20,7 +20,7 @@ from matplotlib.ticker import MaxNLocator
 from ..catalog import MODELS
 from ..common.style import GREY, line_of
 from ..common.text import printable
-from .numbers import Numbers
+from .results import Numbers
 
 # %% ../../nbs/study/plots.ipynb #9b770c17
 PAGE_WIDTH = 6.3  # inches, of the paper's text

@@ -21,12 +21,10 @@ from ..catalog import checked_settings
 from ..common.display import progress
 from ..common.errors import NafError
 from .experiment import Experiment
-from .fingerprint import library_versions
-from .numbers import Numbers
 from .preparing import Study
-from .results import Meter, Results
+from .results import Meter, Numbers, Results
 from .runs import Job, Run
-from .store import load_outcome, run_jobs, save_outcome
+from .store import library_versions, load_outcome, run_jobs, save_outcome
 from .verdicts import Margins, draws_of, judge
 
 # %% ../../nbs/study/running.ipynb #fa2b36a3

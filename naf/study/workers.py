@@ -30,10 +30,10 @@ from ..common.errors import NafError
 from ..data.rows import Rows
 from ..models.columns import Columns
 from ..models.training import pick_device
-from .fingerprint import LIBRARIES
 from .fitting import Outcome
 from .preparing import load_rows
 from .runs import Job
+from .store import LIBRARIES
 
 # %% ../../nbs/study/workers.ipynb #c18442a2
 GIGABYTE = 2**30
