@@ -53,6 +53,7 @@ class Capabilities:
 
     update: bool = False  # `updated(rows)` gives a copy that has also learned from new rows
     fairness: bool = False  # it has the settings `reweighting`, `fairness` and `fpr`
+    monotone: bool = False  # it has the setting `monotone`, and keeps to it in every row
     held_out_scores: bool = False  # a fit in folds scores each training row by a fold that did not learn from it
     patterns: bool = False  # `pattern_of(features)` names the kind of fraud that each row is like
     rough_effects: bool = False  # `rough_effects(features)` says cheaply which columns may be reasons
@@ -131,7 +132,7 @@ MODELS: dict[str, Entry] = {
             "trees": 2000,
         },
         _BOOSTING_SPACE | {"leaves": (3, 4, 6, 12), "min_leaf": (10, 20, 50)},
-        capabilities=Capabilities(export=Lazy("naf.saving.exporting:lightgbm_logits")),
+        capabilities=Capabilities(monotone=True, export=Lazy("naf.saving.exporting:lightgbm_logits")),
     ),
     "lightgbm-reference": Entry(Lazy("naf.models.trees:LightGBM")),  # it can do what `lightgbm` declares
     "catboost": Entry(
@@ -175,7 +176,11 @@ MODELS: dict[str, Entry] = {
     "nafnet-plus": Entry(
         Lazy("naf.stack.plus:NAFNetPlus"),
         capabilities=Capabilities(
-            update=True, fairness=True, rough_effects=True, export=Lazy("naf.saving.exporting:nafnet_plus_logits")
+            update=True,
+            fairness=True,
+            monotone=True,
+            rough_effects=True,
+            export=Lazy("naf.saving.exporting:nafnet_plus_logits"),
         ),
     ),
     "blend": Entry(
@@ -187,6 +192,7 @@ MODELS: dict[str, Entry] = {
         capabilities=Capabilities(
             update=True,
             fairness=True,
+            monotone=True,
             held_out_scores=True,
             what_if=True,
             export=Lazy("naf.saving.exporting:stack_logits"),
@@ -390,11 +396,19 @@ def estimator_of(model: Any, seed: int = 0, views: dict[str, list[str]] | None =
 
 
 def estimator_for(table: Table, model: Any, seed: int, device: str, **settings: Any) -> Classifier:
-    """`estimator_of`, with the table's views and, for a user's estimator, the types of its DataFrame."""
+    """`estimator_of`, with the table's views and monotone columns and, for a user's estimator, its types."""
     from naf.models.external import External, types_of
 
     estimator = estimator_of(model, seed, table.schema.views, **settings)
     with_settings(estimator, device=device)
+    if table.schema.monotone:
+        if not capabilities_of(estimator).monotone:
+            *others, last = [
+                name for name, entry in MODELS.items() if entry.capabilities and entry.capabilities.monotone
+            ]
+            raise NafError(f"{name_of(model)} cannot keep the schema's 'monotone'. Use {', '.join(others)} or {last}.")
+        used = {name: direction for name, direction in table.schema.monotone.items() if name in table.rows.features}
+        estimator.set_params(monotone=used)  # a column that is left out has no effect at all
     if isinstance(estimator, External) and table.origin and isinstance(table.origin.source, pd.DataFrame):
         estimator.set_params(types=types_of(table.origin.source, table.rows.features))
     return estimator

@@ -20,7 +20,7 @@ from ..common.errors import NafError
 Array: TypeAlias = NDArray[Any]
 
 
-def _column(values: ArrayLike | None, count: int, default: int, dtype: type) -> Array:
+def _column(values: ArrayLike | None, count: int, default: float, dtype: type) -> Array:
     """(count,) `values`, or `default` in every row if there are none."""
     if values is None:
         return np.full(count, default, dtype)
@@ -40,6 +40,7 @@ class Rows:
     period: Array  # (n,) integers in order of time
     group: Array  # (n,) 1 in the protected group, 0 outside it, -1 if unknown
     entity: Array  # (n,) integers, equal for rows that belong together
+    amount: Array  # (n,) the money at stake, NaN if unknown
 
     @classmethod
     def of(
@@ -50,8 +51,9 @@ class Rows:
         period: ArrayLike | None = None,
         group: ArrayLike | None = None,
         entity: ArrayLike | None = None,
+        amount: ArrayLike | None = None,
     ) -> Self:
-        """Rows that by default weigh 1, share one period, have no known group and are unrelated."""
+        """Rows that by default weigh 1, share one period, have no known group or amount, and are unrelated."""
         count = len(features)
         if entity is None:
             entity = np.arange(count)
@@ -62,6 +64,7 @@ class Rows:
             period=_column(period, count, default=0, dtype=np.int64),
             group=_column(group, count, default=-1, dtype=np.int8),
             entity=_column(entity, count, default=0, dtype=np.int64),
+            amount=_column(amount, count, default=np.nan, dtype=np.float64),
         )
 
     def __len__(self) -> int:
@@ -76,6 +79,7 @@ class Rows:
             period=self.period[which],
             group=self.group[which],
             entity=self.entity[which],
+            amount=self.amount[which],
         )
 
     def __add__(self, other: Self) -> Self:
@@ -87,6 +91,7 @@ class Rows:
             period=np.append(self.period, other.period),
             group=np.append(self.group, other.group),
             entity=np.append(self.entity, other.entity),
+            amount=np.append(self.amount, other.amount),
         )
 
     def without(self, names: Iterable[str]) -> Self:
@@ -109,6 +114,17 @@ class Rows:
         """`loss_weight` as other libraries take it, with None where all rows count the same."""
         weight = self.loss_weight
         return None if (weight == 1).all() else weight
+
+    @property
+    def has_amounts(self) -> bool:
+        """Whether the amount of any row is known."""
+        return not np.isnan(self.amount).all()
+
+    @property
+    def money(self) -> Array:
+        """(n,) the money in each fraud, and 0 in a legitimate row. A blank amount counts as the median."""
+        filled = np.nan_to_num(self.amount, nan=np.nanmedian(self.amount))
+        return np.asarray(self.label * filled.clip(0))
 
     @property
     def frauds(self) -> int:

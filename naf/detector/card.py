@@ -4,12 +4,14 @@
 
 # %% auto #0
 __all__ = ['BUDGETS', 'CURRENT', 'MOST_LEVELS', 'FEWEST_ROWS', 'Records', 'ORDINARY_DAYS', 'MOST_DAYS', 'CALENDAR_SAMPLE',
-           'choice_table', 'Choices', 'levels_of', 'attributes_of', 'audit_table', 'metric_table', 'calibration_table',
-           'records_of', 'frame_of', 'Evidence', 'SetAside', 'Step', 'Card', 'described_card_parts']
+           'money_metrics', 'check_costs', 'choice_table', 'Choices', 'levels_of', 'attributes_of', 'audit_table',
+           'money_draws', 'baseline_table', 'metric_table', 'calibration_table', 'records_of', 'frame_of', 'Evidence',
+           'SetAside', 'Anchor', 'Step', 'Card', 'profiles_of', 'described_card_parts']
 
 # %% ../../nbs/detector/card.ipynb #baca5741
 import json
 from dataclasses import dataclass
+from datetime import date
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
@@ -19,19 +21,21 @@ import pandas as pd
 from pydantic import BaseModel, Field
 from scipy.stats import norm
 
-from ..common.display import Part, Shown, new_figure, readable, styled
+from ..common.defaults import DEFAULT_FPR, MISS_COST
+from ..common.display import Part, Shown, as_rates, new_figure, readable, styled
 from ..common.errors import NafError
-from ..common.text import number
+from ..common.text import RATE, natural_order, number
 from ..data.rows import Array, Rows
 from .explaining import Grid, Typical, typical_values
-from .forecast import Forecast
+from .forecast import Forecast, widened
 from .selection import Histogram
 from .unusual import Expectation
 from ..evaluation.calibration import Calibration, reliability_bins
 from ..evaluation.decision import AlertRule, Policy
 from ..evaluation.drift import Profile
 from ..evaluation.intervals import Bootstrap, Estimate, Rate, effective_size
-from ..evaluation.metrics import alert_metrics
+from ..evaluation.metrics import alert_metrics, ratio
+from ..models.linear import Scorecard
 from ..reading.cells import digest
 from ..reading.inference import sample_of
 from ..reading.leaks import follows_calendar
@@ -47,6 +51,25 @@ BUDGETS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3)  # round budgets on bot
 CURRENT = "as it is"
 
 
+def money_metrics(rows: Rows, alert: Array) -> dict[str, float]:
+    """The money in the frauds caught, its share, and the money missed per application. Nothing without amounts."""
+    if not rows.has_amounts:
+        return {}
+    missed, caught = np.bincount(alert, rows.weight * rows.money, minlength=2)
+    return {
+        "money_caught": caught,
+        "money_recall": float(ratio(caught, caught + missed)),
+        "money_missed": missed / rows.weight.sum(),
+    }
+
+
+def check_costs(miss_cost: float | None, review_cost: float) -> None:
+    """Stop unless both costs are positive numbers. That of a miss may be left open."""
+    for cost in (MISS_COST if miss_cost is None else miss_cost, review_cost):
+        if not isinstance(cost, int | float | np.number) or not 0 < cost < np.inf:
+            raise NafError("The costs of a miss and of a review must be positive numbers.")
+
+
 def choice_table(rows: Rows, score: Array, policy: Policy, current: list[float]) -> pd.DataFrame:
     """The `current` thresholds, and those that these rows give for `policy` and for other budgets of its kind."""
     kind = "fpr" if policy.fpr else "capacity"
@@ -58,12 +81,13 @@ def choice_table(rows: Rows, score: Array, policy: Policy, current: list[float])
 
     records = []
     for choice, thresholds in choices.items():
-        alert = AlertRule.for_scores(thresholds).alerts_for(score, rows.group)
+        alert = policy.alerts(rows, score, thresholds)
         metrics = alert_metrics(rows.label, alert, rows.weight)
         is_missed = (rows.label == 1) & ~alert
         record = {"choice": choice, "threshold": thresholds[-1], "alerts": rows.weight @ alert}
         record |= {name: metrics[name] for name in ("alert_rate", "recall", "precision", "fpr")}
         record["miss_rate"] = np.average(is_missed, weights=rows.weight)
+        record |= money_metrics(rows, alert)
         records.append(record)
     return pd.DataFrame(records)
 
@@ -76,36 +100,47 @@ class Choices(Shown):
     remarks: list[str]
 
     @classmethod
-    def priced(cls, table: pd.DataFrame, miss_cost: float, review_cost: float, remarks: list[str]) -> "Choices":
+    def priced(cls, table: pd.DataFrame, miss_cost: float | None, review_cost: float, remarks: list[str]) -> "Choices":
         """The choices of a `choice_table` with their costs, and a first remark that names the cheapest."""
-        for cost in (miss_cost, review_cost):
-            if not isinstance(cost, int | float | np.number) or not 0 < cost < np.inf:
-                raise NafError("The costs of a miss and of a review must be positive numbers.")
-        table = table.assign(cost=review_cost * table.alert_rate + miss_cost * table.miss_rate).set_index("choice")
+        check_costs(miss_cost, review_cost)
+        if miss_cost is None and "money_missed" in table:
+            missed = table.money_missed
+            of_a_miss = "its amount"
+            pays = f"any expected loss above {review_cost:g}"
+        else:
+            miss_cost = miss_cost or MISS_COST
+            missed = miss_cost * table.miss_rate
+            of_a_miss = f"{miss_cost:g}"
+            pays = f"any score above {review_cost / miss_cost:.2g}"
+        table = table.assign(cost=review_cost * table.alert_rate + missed).set_index("choice")
+
         cheapest = table.cost.idxmin()
         advice = (
-            f"If a missed fraud costs {miss_cost:g} and a review {review_cost:g}, "
+            f"If a missed fraud costs {of_a_miss} and a review {review_cost:g}, "
             f"the cheapest of these choices is: {cheapest}."
         )
         if cheapest == table.alert_rate.idxmax():
-            break_even = review_cost / miss_cost
-            advice += f" It is also the widest, and more alerts may pay: any score above {break_even:.2g} does."
+            advice += f" It is also the widest, and more alerts may pay: {pays} does."
         return cls(table, [advice, *remarks])
 
     def parts(self) -> list[Part]:
         """The table in words, and the remarks."""
-        forms = {
-            "threshold": ".4f",
-            "alerts": ",.0f",
-            "alert_rate": ".1%",
-            "recall": ".1%",
-            "precision": ".1%",
-            "fpr": ".1%",
-            "cost": ",.3f",
+        headings_and_forms = {
+            "threshold": ("threshold", ",.2f" if self.table.threshold.max() > 1 else ".4f"),  # money, or a score
+            "alerts": ("alerts", ",.0f"),
+            "alert_rate": ("alert rate", RATE),
+            "recall": ("recall", RATE),
+            "precision": ("precision", RATE),
+            "fpr": ("FPR", RATE),
+            "money_caught": ("money caught", ",.0f"),
+            "money_recall": ("share of the money", RATE),
+            "cost": ("cost per application", ",.3f"),
         }
-        headings = {"alert_rate": "alert rate", "fpr": "FPR", "cost": "cost per application"}
-        cells = pd.DataFrame({name: self.table[name].apply(number, form=form) for name, form in forms.items()})
-        return [cells.rename(columns=headings), *self.remarks]
+        cells = {}
+        for name, (heading, form) in headings_and_forms.items():
+            if name in self.table:
+                cells[heading] = self.table[name].apply(number, form=form)
+        return [pd.DataFrame(cells), *self.remarks]
 
     @styled
     def plot(self) -> "Figure":
@@ -118,6 +153,8 @@ class Choices(Shown):
             axis.plot(others.alert_rate, others[name], marker=".")
             axis.plot(current.alert_rate, current[name], "o", markersize=6, label=CURRENT)
             axis.set(xlabel="alert rate", ylabel=label, ylim=(0, None))
+            as_rates(axis.xaxis)
+        as_rates(axes[0].yaxis, axes[1].yaxis)
         axes[0].legend(loc="lower right")
         return figure
 
@@ -152,7 +189,8 @@ def _ranges(numbers: pd.Series, cuts: list[float]) -> tuple[pd.Series, list[str]
 def _commonest(values: pd.Series) -> tuple[pd.Series, list[str]]:
     """The values with the rare ones pooled, and the names of the others in order."""
     counts = values.value_counts()
-    names = sorted(counts.index[counts >= FEWEST_ROWS][:MOST_LEVELS])
+    common = counts.index[counts >= FEWEST_ROWS][:MOST_LEVELS]
+    names = natural_order(common) or sorted(common)
     return values.where(values.isin(names) | values.isna(), "(other)"), names
 
 
@@ -226,12 +264,36 @@ def audit_table(attributes: pd.DataFrame, rows: Rows, alert: Array, labelled: Ar
     return pd.DataFrame(records)
 
 # %% ../../nbs/detector/card.ipynb #956eeca0
-def metric_table(rows: Rows, score: Array, alert: Array) -> pd.DataFrame:
-    """Each metric, with its 95% interval."""
-    bootstrap = Bootstrap.of_entities(rows)
-    draws = bootstrap.ranking(score) | bootstrap.confusion(alert)
+def money_draws(bootstrap: Bootstrap, alert: Array) -> dict[str, Array]:
+    """Draws of the share of the frauds' money that is caught, and of the money missed per application."""
+    missed, caught = bootstrap.totals(alert.astype(int), 2, bootstrap.rows.money)
+    return {
+        "money_recall": ratio(caught, caught + missed),
+        "money_missed": bootstrap.mean(bootstrap.rows.money * ~alert),
+    }
+
+
+def baseline_table(model: dict[str, Array], baseline: dict[str, Array]) -> pd.DataFrame:
+    """From the draws of their rankings: the model's metrics, the baseline's, and the model's paired `lead`."""
     records = []
-    for name in ("roc_auc", "pr_auc", "recall", "precision", "fpr", "alert_rate"):
+    for name in ("roc_auc", "recall_at_fpr"):
+        ours, theirs = Estimate(model[name], bounds=(0, 1)), Estimate(baseline[name], bounds=(0, 1))
+        records.append(
+            {"metric": name} | ours.figures("model") | theirs.figures("baseline") | (ours - theirs).figures("lead")
+        )
+    return pd.DataFrame(records)
+
+
+def metric_table(bootstrap: Bootstrap, ranking: dict[str, Array], alert: Array) -> pd.DataFrame:
+    """Each metric, with its 95% interval. `ranking` holds the draws of those that need no threshold."""
+    rows = bootstrap.rows
+    draws = ranking | bootstrap.confusion(alert)
+    names = ["roc_auc", "pr_auc", "recall", "precision", "fpr", "alert_rate"]
+    if rows.has_amounts:
+        draws |= money_draws(bootstrap, alert)
+        names.append("money_recall")
+    records = []
+    for name in names:
         if name == "recall":  # Wilson's interval is right even for a few frauds
             figures = Rate.of(alert, rows, rows.label == 1).figures("value")
         else:
@@ -278,15 +340,32 @@ class Evidence(BaseModel, frozen=True):
     calibration: Records
     choices: Records
     audit: Records
+    baseline: Records = []  # the model beside a simple one
 
     @classmethod
-    def of(cls, rows: Rows, score: Array, policy: Policy, thresholds: list[float], attributes: pd.DataFrame) -> Self:
-        """From the rows' calibrated scores, and their levels to audit."""
-        alert = AlertRule.for_scores(thresholds).alerts_for(score, rows.group)
+    def of(
+        cls,
+        rows: Rows,
+        score: Array,
+        policy: Policy,
+        thresholds: list[float],
+        attributes: pd.DataFrame,
+        baseline: Array | None = None,
+    ) -> Self:
+        """From the rows' calibrated scores, their levels to audit, and the scores of a simple `baseline`."""
+        alert = policy.alerts(rows, score, thresholds)
+        bootstrap = Bootstrap.of_entities(rows)
+        ranking = bootstrap.ranking(score, policy.fpr or DEFAULT_FPR)
+        beside_baseline = []
+        if baseline is not None:
+            beside_baseline = records_of(
+                baseline_table(ranking, bootstrap.ranking(baseline, policy.fpr or DEFAULT_FPR))
+            )
         return cls(
             rows=len(rows),
             frauds=rows.frauds,
-            metrics=records_of(metric_table(rows, score, alert)),
+            metrics=records_of(metric_table(bootstrap, ranking, alert)),
+            baseline=beside_baseline,
             calibration=records_of(calibration_table(rows, score)),
             choices=records_of(choice_table(rows, score, policy, thresholds)),
             audit=records_of(audit_table(attributes, rows, alert, np.ones(len(rows), bool))),
@@ -305,6 +384,13 @@ class SetAside(BaseModel, frozen=True):
     margins: Histogram | None = None  # of the legitimate rows
     unsteadiness: float = 0.0  # of the FPR, from one period to the next
 
+
+class Anchor(BaseModel, frozen=True):
+    """The thresholds that labels last set, and their share of alerts. A threshold that follows the scores keeps it."""
+
+    thresholds: list[float]
+    alert_rate: Rate
+
 # %% ../../nbs/detector/card.ipynb #71f0f13d
 class Step(BaseModel, frozen=True):
     """A table that went into a detector."""
@@ -315,6 +401,7 @@ class Step(BaseModel, frozen=True):
     rows: int
     frauds: int
     window: str | None
+    date: str | None = None  # on which the step was taken
 
     @classmethod
     def of(cls, action: Any, table: Table) -> Self:
@@ -335,6 +422,7 @@ class Step(BaseModel, frozen=True):
             rows=len(time.period),
             frauds=table.rows.frauds,
             window=f"{table.schema.time} {first} to {last}" if table.schema.time else None,
+            date=date.today().isoformat(),
         )
 
     def __str__(self) -> str:
@@ -370,11 +458,34 @@ class Card(BaseModel, frozen=True, extra="forbid", serialize_by_alias=True, vali
     history: list[Step] = []
     evidence: Evidence | None = None  # from the rows behind the forecast
     score_profile: Profile | None = None  # from the rows behind the threshold
+    baseline: Scorecard | None = None
+    anchor: Anchor | None = None  # if the threshold has since been moved without labels
 
     @property
     def rule(self) -> AlertRule:
         """How the model's raw scores become scores and alerts."""
         return AlertRule(self.calibration, self.thresholds)
+
+    @property
+    def alert_share(self) -> float:
+        """The share of all applications that the budget allows to be alerts."""
+        return self.policy.capacity or self.set_aside.alert_rate
+
+    @property
+    def usual_alert_rate(self) -> Rate:
+        """The share of alerts when the threshold was set, with the doubt of its rows and of its unsteadiness."""
+        size = self.score_profile.size if self.score_profile else self.set_aside.rows
+        return widened(Rate(self.set_aside.alert_rate, size), self.set_aside.unsteadiness)
+
+    def stake(self, features: pd.DataFrame) -> Array | float:
+        """What the scores of these rows are multiplied by to rank them."""
+        if not self.policy.by_loss:
+            return 1.0
+        return self.policy.stake(features[self.columns.amount].to_numpy(float))
+
+    def baseline_scores(self, rows: Rows) -> Array | None:
+        """(rows,) the simple baseline's scores, if the model kept one."""
+        return self.baseline.fraud_probability(rows.features) if self.baseline else None
 
 # %% ../../nbs/detector/card.ipynb #750c7fc5
 ORDINARY_DAYS = 100  # rows whose calendar columns are kept: enough to hold every weekday and month
@@ -391,18 +502,21 @@ def _calendar_columns(table: Table) -> list[str]:
     return [name for name, values in table.rows.features[sampled].items() if follows_calendar(values, moment)]
 
 
-def described_card_parts(rows: Rows, table: Table) -> dict[str, Any]:
-    """The parts of a card that describe the `rows` learned from. Drift is measured from the whole `table`."""
+def profiles_of(table: Table) -> dict[str, Profile]:
+    """Each feature's profile. Drift is measured from the whole table, and not only from the rows learned from."""
     whole = table.rows
     size = effective_size(whole)
-    profiles = {name: Profile.of(values, whole.weight, whole.period, size) for name, values in whole.features.items()}
+    return {name: Profile.of(values, whole.weight, whole.period, size) for name, values in whole.features.items()}
+
+
+def described_card_parts(rows: Rows, table: Table) -> dict[str, Any]:
+    """The parts of a card that describe the `rows` of `table` that were learned from."""
     calendar = _calendar_columns(table)
     some_days = rows.features[calendar].sample(ORDINARY_DAYS, replace=True, weights=rows.weight, random_state=0)
     return {
         "fraud_rate": float(np.average(rows.label, weights=rows.weight)),
         "typical": typical_values(rows),
         "ordinary_days": some_days.astype(object).where(some_days.notna(), None).to_dict("list"),
-        "profiles": profiles,
         "grids": {name: Grid.of(values, rows.weight) for name, values in rows.features.items()},
         "expected": {name: Expectation.of(values, name in calendar) for name, values in rows.features.items()},
     }

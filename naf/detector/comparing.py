@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..catalog import estimator_for, estimator_of, name_of
+from ..catalog import capabilities_of, estimator_for, estimator_of, name_of
 from ..common.defaults import DEFAULT_FPR
 from ..common.display import Part, Shown, new_figure, progress, short, styled
 from ..common.errors import NafError, validated
@@ -193,7 +193,8 @@ def compare(
         Labelled applications, one in each row.
     models : list or dict, default: stack, nafnet-plus, lightgbm, random-forest and logistic
         Each is a name in the catalog, an import path, or a scikit-learn classifier, which is copied and left unfitted.
-        The keys of a dict are the names to show. A single model needs no list.
+        The keys of a dict are the names to show. A single model needs no list. If the schema has `monotone`, the
+        default is those that can keep it.
     schema : path, dict or Schema, optional
         What the columns mean. Whatever it leaves out is inferred from the table.
     fpr : float, default 0.05
@@ -230,6 +231,10 @@ def compare(
     for model in named.values():
         estimator_of(model, seed)  # so that a misspelt name stops before any fit
     table = read_table(table, schema, **roles)
+    if models is USUAL and table.schema.monotone:
+        named = {name: name for name in USUAL if capabilities_of(estimator_of(name)).monotone}
+    for model in named.values():
+        estimator_for(table, model, seed, device)  # and likewise a model that does not suit the schema
 
     first_test_period = _first_test_period(table)
     scores, seconds = _fit_and_score(table, named, first_test_period, seed, device)

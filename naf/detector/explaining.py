@@ -4,10 +4,11 @@
 
 # %% auto #0
 __all__ = ['LogOdds', 'Typical', 'TYPICAL_VALUES', 'CELLS_AT_ONCE', 'WIDE_TABLE', 'SHORTLIST_BASE', 'SHORTLIST_PER_REASON',
-           'LONG_NUMBER', 'SMALLEST_EFFECT', 'BASELINE_REPEATS', 'CONTRIBUTIONS_SHOWN', 'QUANTILES', 'FEW_NUMBERS',
-           'COMMONEST_CATEGORIES', 'OTHER_CATEGORIES', 'CURVES_SHOWN', 'CURVES_IN_A_ROW', 'CATEGORIES_SHOWN',
-           'typical_values', 'what_if', 'effects', 'shortlist', 'effects_for_reasons', 'as_written',
-           'strongest_reasons', 'Explanation', 'Grid', 'made_up_rows', 'effect_curves', 'Effects']
+           'LONG_NUMBER', 'SMALLEST_EFFECT', 'MOST_REPEATS', 'EXPLAINING_WORK', 'CONTRIBUTIONS_SHOWN', 'QUANTILES',
+           'FEW_NUMBERS', 'COMMONEST_CATEGORIES', 'OTHER_CATEGORIES', 'CURVES_SHOWN', 'CURVES_IN_A_ROW',
+           'CATEGORIES_SHOWN', 'ORDERED_CATEGORIES_SHOWN', 'typical_values', 'what_if', 'effects', 'shortlist',
+           'effects_for_reasons', 'as_written', 'strongest_reasons', 'shapley_values', 'Explanation', 'Grid',
+           'made_up_rows', 'effect_curves', 'Effects']
 
 # %% ../../nbs/detector/explaining.ipynb #5f216bf7
 import math
@@ -20,11 +21,12 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 from scipy.special import expit
+from sklearn.utils import gen_batches
 
 from ..catalog import capabilities_of
 from ..common.display import Part, Shown, new_figure, readable, short, styled
 from ..common.errors import NafError, suggestion
-from ..common.text import number
+from ..common.text import natural_order, number
 from ..data.rows import Array, Rows
 
 if TYPE_CHECKING:
@@ -192,17 +194,43 @@ def strongest_reasons(
     return reasons, factors
 
 # %% ../../nbs/detector/explaining.ipynb #9ef0f2a7
-BASELINE_REPEATS = 8  # of each typical value, so that it meets various values of the other columns
+MOST_REPEATS = 8  # of each typical value, so that it meets various values of the other columns
+EXPLAINING_WORK = 8 * CELLS_AT_ONCE  # cells to score, which a wide table spends on fewer repeats
 
 
-def _typical_log_odds(log_odds: LogOdds, features: pd.DataFrame, typical: Typical) -> float:
-    """The mean log-odds of made-up applicants, whose cells are typical values combined at random."""
+def _typical_applicants(features: pd.DataFrame, typical: Typical) -> pd.DataFrame:
+    """Made-up applicants, whose cells are typical values combined at random."""
     random = np.random.default_rng(0)
+    cells_per_repeat = 2 * TYPICAL_VALUES * features.shape[1] ** 2
+    repeats = int(np.clip(EXPLAINING_WORK // cells_per_repeat, 1, MOST_REPEATS))
     columns = {}
     for name, values in features.items():
-        repeated = _as_column(BASELINE_REPEATS * typical[name], like=values)
+        repeated = _as_column(repeats * typical[name], like=values)
         columns[name] = repeated.array.take(random.permutation(len(repeated)))
-    return float(log_odds(pd.DataFrame(columns)).mean())
+    return pd.DataFrame(columns)
+
+
+def shapley_values(log_odds: LogOdds, features: pd.DataFrame, typical: Typical) -> tuple[float, pd.Series]:
+    """The mean log-odds of typical applicants, and what each cell of the one row of `features` adds to it."""
+    applicants = _typical_applicants(features, typical)
+    count, width = applicants.shape
+    both = pd.concat([applicants, features.astype(applicants.dtypes)], ignore_index=True)  # the application is last
+
+    # A path has an applicant, and the step at which each column is put in. Each order is also taken backwards.
+    forwards = np.random.default_rng(0).permuted(np.tile(np.arange(width), (count, 1)), axis=1)
+    step_of = np.vstack([forwards, width - 1 - forwards])
+    applicant_of = np.tile(np.arange(count), 2)
+
+    along_paths = []
+    for paths in gen_batches(len(step_of), max(1, CELLS_AT_ONCE // width**2)):
+        columns = {}
+        for column, (name, values) in enumerate(both.items()):
+            is_put_in = np.arange(width + 1) > step_of[paths, column, None]  # (paths, steps)
+            columns[name] = values.array.take(np.where(is_put_in, count, applicant_of[paths, None]).ravel())
+        along_paths.append(log_odds(pd.DataFrame(columns)).reshape(-1, width + 1))
+    scores = np.vstack(along_paths)
+    steps = np.take_along_axis(np.diff(scores, axis=1), step_of, axis=1)
+    return float(scores[:, 0].mean()), pd.Series(steps.mean(axis=0), features.columns)
 
 
 def _bar_chart(bars: int) -> tuple["Figure", Any]:
@@ -222,7 +250,6 @@ class Explanation(Shown):
     alert: bool
     baseline: float  # the log-odds of a typical legitimate applicant
     contributions: pd.DataFrame  # each feature's `cell` and `contribution`, from the largest in size down
-    interactions: float  # what the cells add only together
     unusual: str  # a reason to doubt the score, if there is one
 
     @classmethod
@@ -230,29 +257,25 @@ class Explanation(Shown):
         cls, log_odds: LogOdds, features: pd.DataFrame, cells: pd.DataFrame, typical: Typical, scored: pd.Series
     ) -> Self:
         """`features` is one row, and `cells` the same row as it was written. `scored` is its row of scores."""
-        contribution = effects(log_odds, features, typical).iloc[0]
-        total = float(log_odds(features)[0])
-        baseline = _typical_log_odds(log_odds, features, typical)
+        baseline, contribution = shapley_values(log_odds, features, typical)
         cells_and_values = zip(cells.to_numpy(object)[0], features.to_numpy(object)[0])
         written = [as_written(cell, value) or "blank" for cell, value in cells_and_values]
         contributions = pd.DataFrame({"cell": written, "contribution": contribution})
         return cls(
-            score=float(expit(total)),
+            score=float(scored.score),
             alert=bool(scored.alert),
             baseline=baseline,
             contributions=contributions.sort_values("contribution", key=abs, ascending=False),
-            interactions=total - baseline - contribution.sum(),
             unusual=scored.unusual,
         )
 
     def _terms(self) -> pd.Series:
-        """The largest contributions, the sum of the others, and the interactions."""
+        """The largest contributions, and the sum of the others."""
         largest = self.contributions[:CONTRIBUTIONS_SHOWN]
         others = self.contributions[CONTRIBUTIONS_SHOWN:]
         terms = {f"{name} = {cell}": contribution for name, cell, contribution in largest.itertuples()}
         if len(others):
             terms[f"{len(others)} other features"] = others.contribution.sum()
-        terms["interactions"] = self.interactions
         return pd.Series(terms)
 
     def parts(self) -> list[Part]:
@@ -359,6 +382,18 @@ def effect_curves(log_odds: LogOdds, grids: Mapping[str, Grid], background: pd.D
 CURVES_SHOWN = 6
 CURVES_IN_A_ROW = 3
 CATEGORIES_SHOWN = 6
+ORDERED_CATEGORIES_SHOWN = 12  # a year's months
+
+
+def _categories_to_show(curve: pd.DataFrame) -> pd.DataFrame:
+    """The points of a curve that matter most, in the order of their values if those have one."""
+    rank = (curve.share * curve.effect.abs()).rank(ascending=False, method="first")
+    labels = curve.value.astype(str)
+    order = natural_order(labels.unique())
+    if order is None:
+        return curve[rank <= CATEGORIES_SHOWN]
+    in_order = curve.assign(place=labels.map(order.index))[rank <= ORDERED_CATEGORIES_SHOWN]
+    return in_order.sort_values("place", kind="stable")
 
 
 @dataclass(frozen=True, repr=False)
@@ -410,15 +445,20 @@ class Effects(Shown):
             axis.axhline(blank_effect, color="C1", linestyle="--", linewidth=0.9)
             axis.locator_params(axis="x", nbins=4)
         else:
-            rank = (filled.share * filled.effect.abs()).rank(ascending=False, method="first")
-            shown = filled[rank <= CATEGORIES_SHOWN]
+            shown = _categories_to_show(filled)
             if name in self.worded:
                 labels = ["yes" if value else "no" for value in shown.value]
             else:
                 labels = [short(value, most=20) for value in shown.value]
             positions = range(len(shown) + 1)
             axis.bar(positions, [*shown.effect, blank_effect], color=["C0"] * len(shown) + ["C1"])
-            axis.set_xticks(positions, [*labels, "blank"], rotation=30, ha="right", rotation_mode="anchor")
+            axis.set_xticks(
+                positions,
+                [*labels, "blank"],
+                rotation=30 if len(shown) <= CATEGORIES_SHOWN else 60,
+                ha="right",
+                rotation_mode="anchor",
+            )
         axis.axhline(0, color="grey", linewidth=0.4)
         axis.set_title(short(name, most=26))
 
@@ -448,7 +488,7 @@ class Effects(Shown):
             axis.set_visible(False)
         figure.supylabel("effect in log-odds", fontsize=8)
         figure.supxlabel(
-            "Orange is the effect of a blank. Of many categories, the six that matter most are shown.", fontsize=8
+            "Orange is the effect of a blank. Of many categories, those that matter most are shown.", fontsize=8
         )
         return figure
 

@@ -19,7 +19,6 @@ from ..common.display import readable
 from ..common.text import printable
 from ..data.rows import Array
 from .card import Card
-from .selection import margins
 from ..evaluation.drift import NOTABLE_PSI
 
 # %% ../../nbs/detector/flood.ipynb #5a3e42d7
@@ -51,7 +50,7 @@ def has_too_few_alerts(alerts: int, rows: int, card: Card, sample: pd.DataFrame)
     return any(not 1 / RESCALED < factor < RESCALED for factor in factors)
 
 # %% ../../nbs/detector/flood.ipynb #8423a719
-Scorer: TypeAlias = Callable[[pd.DataFrame], Array]
+Scorer: TypeAlias = Callable[[pd.DataFrame], Array]  # from features to what alerts are ranked by
 
 
 def _are_earlier_alerts(card: Card, score: Array) -> bool:
@@ -59,7 +58,7 @@ def _are_earlier_alerts(card: Card, score: Array) -> bool:
     before = card.set_aside.margins
     if before is None:
         return False
-    margin = margins(score, np.array(min(card.thresholds)))
+    margin = card.policy.margin_over(score, np.array(min(card.thresholds)))
     return bool(np.quantile(margin, 0.25) < before.edges[-1])
 
 

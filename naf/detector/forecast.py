@@ -5,26 +5,25 @@
 # %% auto #0
 __all__ = ['STRETCHES', 'FIRST_FIT', 'FEWEST_TO_FIT', 'FEWEST_TO_MEASURE', 'Skill', 'Z_FOR_SKILL', 'Z_FOR_NO_SKILL',
            'FOLD_VARIANCE_FACTOR', 'USEFUL_AUC', 'SUSPICIOUS_AUC', 'Basis', 'CURVE', 'LEAST_VARIANCE', 'SMALL_FPR',
-           'BASES', 'WARNINGS', 'stretches', 'Scored', 'walk_forward', 'unsteadiness', 'fpr_unsteadiness', 'widened',
-           'interval_of_rate', 'skill_of', 'Forecast']
+           'BASES', 'WARNINGS', 'stretches', 'Scored', 'Measured', 'walk_forward', 'unsteadiness', 'fpr_unsteadiness',
+           'widened', 'interval_of_rate', 'skill_of', 'Forecast']
 
 # %% ../../nbs/detector/forecast.ipynb #d1685246
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Literal, NamedTuple, Self, TypeAlias
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel
 from sklearn.metrics import roc_auc_score
 
 from ..common.display import progress
-from ..common.errors import NafError
 from ..data.rows import Array, Rows
-from ..data.split import hold_out_later, require_both_classes
+from ..data.split import require_both_classes
 from ..evaluation.calibration import log_odds
 from ..evaluation.intervals import Z_95, Rate, effective_size
 from ..evaluation.thresholds import threshold_for_fpr
-from ..models.classifier import Classifier
+from ..evaluation.walk import Strategy, retrained, walk
 
 # %% ../../nbs/detector/forecast.ipynb #1971413a
 STRETCHES = 3  # each costs one more fit
@@ -75,30 +74,43 @@ FEWEST_TO_FIT = 5  # rows of each class: one for each of five folds
 FEWEST_TO_MEASURE = 3  # of each class; with fewer, a recall says nothing
 
 
-def walk_forward(
-    rows: Rows, fit: Callable[[Rows], Classifier], target: Scored, seed: int
-) -> tuple[Array, Scored] | None:
-    """The positions of the later rows, and those rows as scored by fits on earlier periods; None if too few are.
+class Measured(NamedTuple):
+    """Some of a table's rows, as scored by models that did not learn from them."""
 
-    The scores are on the scale of `target`.
-    """
-    positions = []
-    measured = []
-    for periods in progress(stretches(rows.period), "stretches"):
-        hold_out = hold_out_later(rows, rows.period < periods[0], np.isin(rows.period, periods), seed)
-        with suppress(NafError):
-            later = require_both_classes(hold_out.held_rows(rows), "later")
-            earlier = require_both_classes(rows[hold_out.learned], "earlier", FEWEST_TO_FIT)
-            raw = fit(earlier).fraud_probability(later.features)
-            measured.append(Scored(later, raw).on_the_scale_of(target))
-            positions.append(np.flatnonzero(hold_out.held))
-    if sum(stretch.rows.frauds for stretch in measured) < FEWEST_TO_MEASURE:
+    positions: Array
+    scored: Scored
+    baseline: Array | None = None  # (rows,) the simple baseline's scores
+
+
+def walk_forward(
+    rows: Rows, fit: Callable[[Rows], Any], target: Scored, seed: int, fit_baseline: Callable[[Rows], Any] | None = None
+) -> Measured | None:
+    """The later rows, as scored by fits on earlier periods; None if too few are. The scale is that of `target`."""
+
+    def if_enough(fit_model: Callable[[Rows], Any]) -> Strategy:
+        return retrained(lambda earlier: fit_model(require_both_classes(earlier, "earlier", FEWEST_TO_FIT)))
+
+    strategies = {"model": if_enough(fit)}
+    if fit_baseline:
+        strategies["baseline"] = if_enough(fit_baseline)
+    later_stretches = stretches(rows.period)
+    stretch_of = np.digitize(rows.period, [periods[0] for periods in later_stretches])  # 0 before the first
+    walked = walk(replace(rows, period=stretch_of), strategies, first=1, seed_for_entities=seed)
+    steps = []
+    for step in progress(walked, "stretches", total=len(later_stretches)):
+        if not step.failures and step.rows.frauds and step.rows.legitimate:
+            steps.append(step)
+    if sum(step.rows.frauds for step in steps) < FEWEST_TO_MEASURE:
         return None
-    all_later = measured[0].rows
-    for stretch in measured[1:]:
-        all_later += stretch.rows
-    score = np.concatenate([stretch.score for stretch in measured])
-    return np.concatenate(positions), Scored(all_later, score)
+
+    scores = {}
+    for name in strategies:
+        scores[name] = np.concatenate(
+            [Scored(step.rows, step.decided[name]).on_the_scale_of(target).score for step in steps]
+        )
+    positions = np.concatenate([step.positions for step in steps])
+    later = replace(rows[positions], weight=np.concatenate([step.rows.weight for step in steps]))
+    return Measured(positions, Scored(later, scores["model"]), scores.get("baseline"))
 
 # %% ../../nbs/detector/forecast.ipynb #9877c4f6
 def unsteadiness(flags: Array, rows: Rows, among: Array) -> float:
@@ -190,14 +202,18 @@ class Forecast(BaseModel, frozen=True):
     curve: list[tuple[float, float]]  # FPRs, and the recall at each
 
     @classmethod
-    def of(cls, scored: Scored, alert: Array, fpr: Rate, basis: Basis) -> Self:
-        """From held-out rows and their alerts, and the FPR of the rows that set the threshold."""
-        rows, score = scored
+    def of(cls, scored: Scored, alert: Array, fpr: Rate, basis: Basis, stake: Array | float = 1.0) -> Self:
+        """From held-out rows and their alerts, and the FPR of the rows that set the threshold.
+
+        `stake` is the policy's, for each row.
+        """
+        rows = scored.rows
+        priority = scored.score * stake
         is_fraud = rows.label == 1
         curve = [(0.0, 0.0)]
         for budget in CURVE:
-            threshold = threshold_for_fpr(rows.label, score, rows.weight, budget)
-            caught = np.average(score[is_fraud] > threshold, weights=rows.weight[is_fraud])
+            threshold = threshold_for_fpr(rows.label, priority, rows.weight, budget)
+            caught = np.average(priority[is_fraud] > threshold, weights=rows.weight[is_fraud])
             curve.append((budget, float(caught)))
         curve.append((1.0, 1.0))
 
@@ -227,7 +243,7 @@ class Forecast(BaseModel, frozen=True):
         fpr_low, fpr_high = interval_of_rate(self.fpr)
         form = ".1%" if self.fpr.share > SMALL_FPR else ".2%"
         sentences = [
-            f"That catches {self.recall.share:.0%} (95% interval {recall_low:.0%} to {recall_high:.0%}) of frauds,",
+            f"That catches {self.recall.share:.1%} (95% interval {recall_low:.1%} to {recall_high:.1%}) of frauds,",
             f"and flags {self.fpr.share:{form}} ({fpr_low:{form}} to {fpr_high:{form}}) of legitimate rows.",
             BASES[self.basis].format(f"{self.frauds:,} frauds among {self.rows:,} rows"),
         ]

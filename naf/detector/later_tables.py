@@ -24,7 +24,7 @@ from .card import Card
 from .flood import on_an_ordinary_day, with_odds_times
 from .forecast import Scored
 from .scoring import Detector, group_to_watch, later_schema, new_watch
-from .selection import margins, sign_of_selection
+from .selection import sign_of_selection
 from .unusual import Watch
 from ..reading.inference import label_column, suggests
 from ..reading.labels import MOST_DEVIANCE, shortfall
@@ -211,6 +211,11 @@ def _schema_for(card: Card, given: Schema, cells: pd.DataFrame) -> Schema:
     time = _column_for_role(cells, given.time, trained.time)
     weight = _column_for_role(cells, given.weight, trained.weight)
     row_id = _column_for_role(cells, given.id, trained.id)
+    amount = _column_for_role(cells, given.amount, trained.amount)
+    if amount:  # as a feature, it keeps the spelling of training
+        amount = next((name for name in trained.numeric if column_key(name) == column_key(amount)), amount)
+    if card.policy.by_loss and amount != trained.amount:
+        raise NafError(f"This model ranks its alerts by the amount {trained.amount!r}, and cannot take another.")
     if given.entity is None:
         entity = list(_spelt_as_in(cells, trained.entity or []).values())
     else:
@@ -231,7 +236,7 @@ def _schema_for(card: Card, given: Schema, cells: pd.DataFrame) -> Schema:
             "Is the column 'weight' a row weight? Pass --weight weight, or list it under 'ignore' in a schema."
         )
     roles = {"label": label, "time": time, "weight": weight, "id": row_id, "entity": entity, "audit": audit}
-    return trained.model_copy(update={"ignore": [], **roles})
+    return trained.model_copy(update={"ignore": [], "amount": amount, **roles})
 
 # %% ../../nbs/detector/later_tables.ipynb #396a927a
 LEFT_OUT = "rows that the model has already learned from were left out."
@@ -258,6 +263,8 @@ def _remarks_on_roles(card: Card, table: Table) -> Iterator[str]:
         yield f"Not labelled: {table.unknown()}."
     if trained.weight and not table.schema.weight:
         yield f"There is no column {trained.weight!r}, so every row counts once."
+    if trained.amount and not table.schema.amount and len(table.rows):
+        yield f"There is no column {trained.amount!r}, so no money is counted."
     if trained.time and not table.schema.time:
         yield f"There is no column {trained.time!r}, so the rows have no order in time. Name another as the time."
 
@@ -385,7 +392,7 @@ def selection_in(detector: Detector, rows: Rows) -> str | None:
     legitimate = rows[rows.label == 0]
     if not len(legitimate):
         return None
-    margin = margins(with_scores(detector, legitimate).score, card.rule.thresholds_for(legitimate.group))
+    margin = card.policy.margins(legitimate, with_scores(detector, legitimate).score, card.thresholds)
     sign = sign_of_selection(margin, legitimate.weight, card.set_aside.fpr, card.set_aside.margins)
     if not sign:
         return None

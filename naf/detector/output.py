@@ -24,7 +24,7 @@ from ..reading.schema import column_key
 
 # %% ../../nbs/detector/output.ipynb #d8b10d75
 # The names in a header of scores, joined by NUL, which no name can hold. The first, which is optional, is the id.
-_HEADER_OF_SCORES = r"([^\0]*\0)?score\0alert(\0(reason|factor)_\d+)*(\0pattern)?(\0unusual)?"
+_HEADER_OF_SCORES = r"([^\0]*\0)?score\0alert(\0expected_loss)?(\0(reason|factor)_\d+)*(\0pattern)?(\0unusual)?"
 MARK_WITHIN = 200  # bytes; our reports and exports carry their mark in their first lines
 
 

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['MOST_REASONS', 'EFFECTS_WORK', 'FEWEST_BACKGROUND_ROWS', 'MOST_BACKGROUND_ROWS', 'MOST_MADE_UP_ROWS',
-           'ApplicationReader', 'later_schema', 'group_to_watch', 'new_watch', 'refuse_a_number_as_schema', 'Detector',
-           'require_detector']
+           'ApplicationReader', 'later_schema', 'group_to_watch', 'new_watch', 'refuse_a_number_as_schema', 'SavedAs',
+           'Detector', 'require_detector']
 
 # %% ../../nbs/detector/scoring.ipynb #dac84b02
 import math
@@ -17,7 +17,7 @@ from datetime import date
 from functools import cached_property
 from numbers import Number
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -39,7 +39,7 @@ from naf.detector.explaining import (
 from .flood import WAYS_ON, alert_rate_fault
 from .unusual import BLANK, NEARLY_EMPTY, Watch, notice
 from ..evaluation.calibration import log_odds
-from ..evaluation.decision import UNKNOWN_GROUP, Decisions
+from ..evaluation.decision import UNKNOWN_GROUP, Decisions, RunningBudget
 from ..models.classifier import Classifier
 from ..reading.cells import Source
 from ..reading.dates import read_features
@@ -168,9 +168,20 @@ def _refuse_unknown_columns(card: Card, given: Schema, cells: pd.DataFrame) -> N
                 find_column(name, [*known, *getattr(trained, key)])
 
 
+def _refuse_new_monotone(card: Card, given: Schema) -> None:
+    """Stop if a later schema promises a monotone effect that the model does not have."""
+    kept = {column_key(name): direction for name, direction in card.columns.monotone.items()}
+    for name, direction in given.monotone.items():
+        if kept.get(column_key(name)) != direction:
+            raise NafError(
+                f"This model was not trained to go {direction} with {name!r}. Run naf train with that schema."
+            )
+
+
 def later_schema(card: Card, given: Schema, cells: pd.DataFrame) -> Schema:
     """The training schema, with what `given` and the file's first `cells` say about how it is written."""
     _refuse_unknown_columns(card, given, cells)
+    _refuse_new_monotone(card, given)
     trained = card.columns
     group_column = [trained.group.column] if trained.group else []
     names = [*cells, *group_column, *card.typical]  # training's come last, and win
@@ -230,6 +241,13 @@ MOST_BACKGROUND_ROWS = 200  # enough for a steady average
 MOST_MADE_UP_ROWS = 32  # fewer, since a notebook computes these curves whenever it shows a detector
 
 
+class SavedAs(NamedTuple):
+    """The folder that a detector was loaded from."""
+
+    name: str
+    checksum: str
+
+
 @dataclass(frozen=True, repr=False)
 class Detector(Shown):
     """A fitted model, its card, and hashes of the rows that it learned from. `naf.train` and `naf.load` give one."""
@@ -237,9 +255,17 @@ class Detector(Shown):
     model: Classifier
     card: Card
     learned: Array
+    saved_as: SavedAs | None = None
 
     def score(
-        self, table: Source | Table, schema: AnySchema = None, *, reasons: int = 0, force: bool = False, **roles: Any
+        self,
+        table: Source | Table,
+        schema: AnySchema = None,
+        *,
+        reasons: int = 0,
+        follow: bool = False,
+        force: bool = False,
+        **roles: Any,
     ) -> pd.DataFrame:
         """Score applications, and say which of them go to review.
 
@@ -251,6 +277,9 @@ class Detector(Shown):
             How this table is written, where that differs from training: missing codes, the date format and so on.
         reasons : int, default 0
             How many reasons to give for each alert, at most 100.
+        follow : bool, default False
+            Let the threshold follow the rows, so that their alerts stay near the budget. The table must be the running
+            period so far, in the order of arrival. Rows that are added later change no earlier alert.
         force : bool, default False
             Go on in spite of a broken column or a flood of alerts.
         **roles
@@ -261,6 +290,7 @@ class Detector(Shown):
         DataFrame
             A row for each application, with its id if it has one, `score` (the calibrated probability of fraud),
             `alert` (0 or 1), any `reason_1`, `factor_1` and so on, and `unusual`, which names its odd cells.
+            If the model reads an amount, `expected_loss` is the score times it.
             `attrs["notices"]` counts the unusual cells.
 
         Raises
@@ -275,13 +305,13 @@ class Detector(Shown):
         >>> scores[scores.alert == 1]
         """
         refuse_a_number_as_schema(schema, "reasons")
-        if not (reasons or schema or roles):
+        if not (reasons or follow or schema or roles):
             scores = self._score_one(table)
             if scores is not None:
                 return scores
         source, given = source_and_schema(table, schema, **roles)
         watch = new_watch(self.card)
-        scores = pd.concat(self.score_chunks(source, reasons, given, watch, force))
+        scores = pd.concat(self.score_chunks(source, reasons, given, watch, force, follow))
         scores.index = source.index if isinstance(source, pd.DataFrame) else pd.RangeIndex(len(scores))
         scores.attrs["notices"] = watch.notices()
         return scores
@@ -376,10 +406,10 @@ class Detector(Shown):
 
     def decide(self, features: pd.DataFrame, group: Array | int = UNKNOWN_GROUP) -> Decisions:
         """The scores and alerts of features that are already parsed. `group` is as in `Rows`."""
-        return self.card.rule.decide(self.model.fraud_probability(features), group)
+        return self.card.rule.decide(self.model.fraud_probability(features), group, self.card.stake(features))
 
     def score_chunks(
-        self, source: Path | pd.DataFrame, reasons: int, given: Schema, watch: Watch, force: bool
+        self, source: Path | pd.DataFrame, reasons: int, given: Schema, watch: Watch, force: bool, follow: bool = False
     ) -> Iterator[pd.DataFrame]:
         """What `score` returns, a chunk at a time. `watch` collects the notices."""
         if not isinstance(reasons, int | np.integer) or not 0 <= reasons <= MOST_REASONS:
@@ -388,6 +418,7 @@ class Detector(Shown):
         schema = None
         judged_rows = 0  # those that are not known frauds
         judged_alerts = 0
+        running_budget = RunningBudget(card.alert_share)
         for cells, plain in checked_chunks(source, given):
             if schema is None:
                 schema = later_schema(card, given, cells)
@@ -402,7 +433,11 @@ class Detector(Shown):
             judged_rows += int(is_judged.sum())
             judged_alerts += int(alert[is_judged].sum())
 
-            columns = {"score": score, "alert": alert.astype(int)}
+            if follow:  # after the count above, so that holding the rate hides no flood
+                margin = card.policy.margin_over(score * card.stake(features), card.rule.thresholds_for(group))
+                alert = running_budget.alerts(margin, np.ones(len(margin)))
+
+            columns = {"score": score, "alert": alert.astype(int)} | self._loss_column(score, features)
             if reasons:
                 columns |= self._reason_columns(features, cells, alert, reasons)
             unusual = watch.marks(features, group_to_watch(card, group_cells))
@@ -416,7 +451,12 @@ class Detector(Shown):
 
         if not force:
             watch.refuse_faults(given)
-        fault = alert_rate_fault(judged_alerts, judged_rows, card, watch.sample, self._scores)
+        if follow and judged_rows:
+            watch.warnings.append(
+                f"The threshold followed the rows. Left as it was, it would flag {judged_alerts / judged_rows:.1%} of "
+                f"them, against {card.set_aside.alert_rate:.1%} when it was set."
+            )
+        fault = alert_rate_fault(judged_alerts, judged_rows, card, watch.sample, self._priorities)
         if fault:
             if not (force or given.accepts("alert-rate")):
                 raise NafError(f"{fault} {WAYS_ON}")
@@ -426,11 +466,12 @@ class Detector(Shown):
         """The threshold and where it came from, for the user."""
         card = self.card
         others, protected, common = card.thresholds
+        ranked, form = ("expected losses", ",.2f") if card.policy.by_loss else ("scores", ".4f")
         if card.policy.fairness == "thresholds":
-            above = f"{protected:.4f} for {card.columns.group} and {others:.4f} for others"
+            above = f"{protected:{form}} for {card.columns.group} and {others:{form}} for others"
         else:
-            above = f"{common:.4f}"
-        return printable(f"Alerts: scores above {above}, for {card.policy}. {card.forecast}")
+            above = f"{common:{form}}"
+        return printable(f"Alerts: {ranked} above {above}, for {card.policy}. {card.forecast}")
 
     def parts(self) -> list[Part]:
         """What the detector is, the latest table of each kind that went into it, and its summary."""
@@ -445,6 +486,19 @@ class Detector(Shown):
 
     def _scores(self, features: pd.DataFrame) -> Array:
         return self.decide(features).score
+
+    def _priorities(self, features: pd.DataFrame) -> Array:
+        return np.asarray(self._scores(features) * self.card.stake(features))
+
+    def _loss_column(self, score: Array, features: pd.DataFrame) -> dict[str, Array]:
+        """The expected loss, if the model reads an amount. A blank amount gives a blank, unless it ranks the alerts."""
+        schema = self.card.columns
+        if schema.amount not in schema.numeric:
+            return {}
+        stake = (
+            self.card.stake(features) if self.card.policy.by_loss else features[schema.amount].to_numpy(float).clip(0)
+        )
+        return {"expected_loss": score * stake}
 
     def _calibrated_log_odds(self, raw: Array) -> Array:
         return log_odds(self.card.rule.scores(raw))
@@ -474,7 +528,8 @@ class Detector(Shown):
         features, blanks = ordinary
         score, alert = self.decide(features)
 
-        columns: dict[str, Any] = {"score": score, "alert": alert.astype(int), "unusual": [""]}
+        columns: dict[str, Any] = {"score": score, "alert": alert.astype(int)}
+        columns |= self._loss_column(score, features) | {"unusual": [""]}
         id_column = self._id_among(application)
         if id_column:
             heading = f"id_{id_column}" if id_column in columns else id_column.strip()

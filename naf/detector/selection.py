@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['DECILES', 'NEAR_THE_THRESHOLD', 'SAME_AS_ZERO', 'ABOVE_TIES', 'CLEARLY_BETTER', 'SMALLEST_STEP', 'MISFIT_BY_CHANCE',
            'FEWEST_NEAR', 'MOST_NEAR', 'USUALLY_ABOVE', 'USUALLY_BELOW', 'BREAK_BY_CHANCE', 'ONE_SIDED_BY_CHANCE',
-           'NEAREST', 'ENOUGH_FOR_A_SHAPE', 'FEWEST_KEPT', 'CUT_AT_THE_BOTTOM', 'CUT_AT_THE_TOP', 'margins',
-           'Histogram', 'step_at_threshold', 'breaks_at_threshold', 'is_one_sided', 'is_cut_off', 'sign_of_selection']
+           'NEAREST', 'ENOUGH_FOR_A_SHAPE', 'FEWEST_KEPT', 'CUT_AT_THE_BOTTOM', 'CUT_AT_THE_TOP', 'Histogram',
+           'step_at_threshold', 'breaks_at_threshold', 'is_one_sided', 'is_cut_off', 'sign_of_selection']
 
 # %% ../../nbs/detector/selection.ipynb #1d13e738
 from typing import Self
@@ -18,8 +18,6 @@ from scipy.stats import binom, chi2
 from sklearn.linear_model import LogisticRegression
 
 from ..data.rows import Array
-from ..evaluation.calibration import log_odds
-from ..evaluation.decision import MARGIN
 from ..evaluation.intervals import effective_size_of
 
 # %% ../../nbs/detector/selection.ipynb #2b9c6b2a
@@ -27,11 +25,6 @@ DECILES = np.arange(1, 10) / 10
 NEAR_THE_THRESHOLD = np.array([0.2, 0.4, 0.7, 1.4, 2, 3])  # times the FPR: three finer bins on each side
 SAME_AS_ZERO = 1e-3  # an edge this near to the threshold would only make an empty bin
 ABOVE_TIES = 1e-4  # added to each edge, so that rounding cannot carry tied scores across it
-
-
-def margins(score: Array, threshold: Array) -> Array:
-    """(rows,) how far each score lies above its threshold, in log-odds."""
-    return np.asarray(log_odds(score) - log_odds(threshold * MARGIN))
 
 
 def _counts(margin: Array, weight: Array, edges: list[float]) -> Array:

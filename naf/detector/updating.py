@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['FEWEST_ALERTS', 'FEWEST_OF_A_CLASS', 'SMALLEST_FPR', 'FEWEST_TO_UPDATE', 'NewRows', 'thresholds', 'move_threshold',
-           'update']
+           'fine_tune', 'update']
 
 # %% ../../nbs/detector/updating.ipynb #42ab2f63
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,12 +15,21 @@ import numpy as np
 import pandas as pd
 
 from ..catalog import capabilities_of
-from ..common.defaults import MISS_COST, REVIEW_COST
+from ..common.defaults import REVIEW_COST
 from ..common.errors import NafError
 from ..data.rows import Array, Rows
 from ..data.split import require_both_classes
-from .card import Card, Choices, Step, attributes_of, choice_table, described_card_parts
-from .forecast import Basis, Scored, widened
+from naf.detector.card import (
+    Anchor,
+    Card,
+    Choices,
+    Step,
+    attributes_of,
+    choice_table,
+    described_card_parts,
+    profiles_of,
+)
+from .forecast import Basis, Measured, Scored, widened
 from naf.detector.later_tables import (
     LEFT_OUT,
     LaterTable,
@@ -134,7 +144,7 @@ def thresholds(
     *,
     fpr: float | None = None,
     capacity: float | None = None,
-    miss_cost: float = MISS_COST,
+    miss_cost: float | None = None,
     review_cost: float = REVIEW_COST,
     force: bool = False,
     **roles: Any,
@@ -154,8 +164,8 @@ def thresholds(
     capacity : float, optional
         A budget to include, as the share of all applications to flag. Give at most one of the two.
         The other choices are of the same kind, which by default is that of the detector.
-    miss_cost : float, default 50
-        The cost of a missed fraud.
+    miss_cost : float, optional
+        The cost of a missed fraud. By default it is the fraud's amount if the schema names one, and otherwise 50.
     review_cost : float, default 1
         The cost of reviewing an alert, in the same unit.
     force : bool, default False
@@ -245,10 +255,12 @@ def move_threshold(
     if len(new.labelled.rows):
         attributes = attributes_of(new.table)[new.table.is_labelled]
         basis: Basis = "forward" if new.table.schema.time else "new"
-        changes = measured_card_parts(setting, new.labelled, attributes, policy, basis)
+        measured = Measured(np.arange(len(attributes)), new.labelled, card.baseline_scores(new.labelled.rows))
+        changes = measured_card_parts(setting, measured, attributes, basis)
     else:
         forecast = card.forecast.at(_fpr_without_labels(setting, new.unlabelled))
-        changes = setting.card_parts() | {"policy": policy, "forecast": forecast, "evidence": None}
+        anchor = card.anchor or Anchor(thresholds=card.thresholds, alert_rate=card.usual_alert_rate)
+        changes = setting.card_parts() | {"forecast": forecast, "evidence": None, "anchor": anchor}
     # The calibration stays, and so does the number of frauds behind it.
     changes["set_aside"] = setting.set_aside.model_copy(update={"cases": card.set_aside.cases})
     changes["history"] = [*card.history, Step.of("threshold set", new.table)]
@@ -272,6 +284,7 @@ def _check_for_update(detector: Detector, later: LaterTable, new: Rows, force: b
 def _described_anew(card: Card, rows: Rows, table: Table) -> dict[str, Any]:
     """The fields of a card that describe the data, once the model has also learned from `rows`."""
     fields = described_card_parts(rows, table)
+    fields["profiles"] = profiles_of(table)
     fields["expected"] = {name: now.widened(card.expected[name]) for name, now in fields["expected"].items()}
     if fields["ordinary_days"].keys() != card.ordinary_days.keys():  # a few weeks may not show what years did
         fields["ordinary_days"] = card.ordinary_days
@@ -294,8 +307,13 @@ class _FineTuned(NamedTuple):
     held_out: Rows
 
 
-def _fine_tune(detector: Detector, later: LaterTable, policy: Policy, force: bool) -> _FineTuned:
-    """Learn from the table's new rows but those set aside, and again from the rows whose label was corrected."""
+def fine_tune(
+    detector: Detector, later: LaterTable, policy: Policy, force: bool, renew: Callable[[Rows], Classifier]
+) -> _FineTuned:
+    """Learn from the table's new rows but those set aside, and again from the rows whose label was corrected.
+
+    `renew` gives a copy of the detector's model that has learned from some rows.
+    """
     card = detector.card
     table = later.table
     is_labelled = table.is_labelled
@@ -305,16 +323,20 @@ def _fine_tune(detector: Detector, later: LaterTable, policy: Policy, force: boo
     corrected = table.rows[known.corrected]
     _check_for_update(detector, later, new, force)
 
-    earlier_model: Any = detector.model  # one that can be updated, which not every `Classifier` can
-
     def fit(rows: Rows, held: Rows | None = None) -> Classifier:
-        model: Classifier = earlier_model.updated(corrected + rows)
-        return model
+        return renew(corrected + rows)
 
     new_unlabelled = table.unlabelled[~later.known.among(table.part == UNLABELLED).seen]
     attributes = attributes_of(table)[is_labelled][is_new]
     model, hold_out, measurements = learn_and_measure(
-        Learner(fit, quick_fit=fit), new, new_unlabelled, attributes, policy, card.seed, card.set_aside
+        Learner(fit, quick_fit=fit),
+        new,
+        new_unlabelled,
+        attributes,
+        policy,
+        card.seed,
+        card.set_aside,
+        fit_baseline=(lambda _: card.baseline) if card.baseline else None,
     )
 
     is_learned: Array = known.corrected.copy()
@@ -331,7 +353,7 @@ def _before_and_after(earlier: Detector, tuned: _FineTuned, later: LaterTable) -
     known = later.known
     by_group = earlier.card.columns.group is not None
     metrics = {
-        name: decision_metrics(decision_table(version, tuned.held_out), version.card.policy, by_group)
+        name: decision_metrics(tuned.held_out, decision_table(version, tuned.held_out), version.card.policy, by_group)
         for name, version in {"before": earlier, "after": tuned.detector}.items()
     }
 
@@ -408,5 +430,5 @@ def update(
     source, given = source_and_schema(table, schema, **roles)
     later = read_later(detector, source, given)
     require_labels(later.table)
-    tuned = _fine_tune(detector, later, policy, force)
+    tuned = fine_tune(detector, later, policy, force, detector.model.updated)
     return tuned.detector, _before_and_after(detector, tuned, later)

@@ -70,17 +70,23 @@ class Profile(BaseModel, frozen=True):
                 usual = max(usual, psi - mean_by_chance)
         return profile.model_copy(update={"usual": usual})
 
-    def shares_of(self, values: pd.Series, weight: Array) -> Array:
-        """(bins,) the share of the weight in each bin."""
-        blank_bin = len(self.edges) + len(self.levels) + 1
+    @property
+    def bin_count(self) -> int:
+        return len(self.edges) + len(self.levels) + 2
+
+    def bins_of(self, values: pd.Series) -> Array:
+        """(rows,) each value's bin."""
         if pd.api.types.is_numeric_dtype(values):
             row_bins = np.searchsorted(self.edges, values.to_numpy(float, na_value=np.nan))
         else:
             codes, distinct = pd.factorize(values, use_na_sentinel=False)
             level = pd.Index(self.levels).get_indexer(distinct.astype(object))  # -1 for a rare value
             row_bins = level[codes] + 1
-        row_bins = np.where(pd.isna(values.array), blank_bin, row_bins)
-        totals = np.bincount(row_bins, weight, minlength=blank_bin + 1)
+        return np.where(pd.isna(values.array), self.bin_count - 1, row_bins)
+
+    def shares_of(self, values: pd.Series, weight: Array) -> Array:
+        """(bins,) the share of the weight in each bin."""
+        totals = np.bincount(self.bins_of(values), weight, minlength=self.bin_count)
         return np.asarray(totals / totals.sum())
 
     def stability_index(self, values: pd.Series, weight: Array, size: float | None = None) -> float:

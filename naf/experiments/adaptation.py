@@ -11,6 +11,8 @@ __all__ = ['TRACKS_DRIFT', 'FEWEST_OF_A_CLASS', 'FEWEST_LEGITIMATE', 'STRATEGIES
 # %% ../../nbs/7_experiments/05_adaptation.ipynb #b448509f
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -21,6 +23,7 @@ from ..common.style import GREY
 from ..data.rows import Array, Rows
 from ..data.split import is_timed, kept_apart, split_rows, undersample
 from ..evaluation.intervals import mean_of, over_seeds
+from ..evaluation.walk import frozen, retrained, updated, walk, without_failures
 from ..models.networks import FINE_TUNING_RATE, NetworkClassifier
 from ..study import plots
 from ..study.experiment import Experiment, Findings, close_seeds
@@ -92,26 +95,25 @@ def adapt(model: NetworkClassifier, rows: Rows, seed: int, cap: int | None = Non
     """For each strategy, (delays, rows) scores. The rows of stages that are not scored have NaN."""
     stage, last_initial, scored = stages(rows)
 
-    def to_learn_from(selected: Array) -> Rows:
-        return _undersampled_like(rows[selected], rows, cap, seed)
+    fits: dict[int, NetworkClassifier] = {}  # by the last stage learned from, since the three walks share them
 
-    frozen = clone(model).fit_rows(to_learn_from(stage <= last_initial))
-    frozen_scores = np.full((len(DELAYS), len(rows)), np.nan, np.float32)
-    for arriving in scored:
-        is_arriving = stage == arriving
-        frozen_scores[:, is_arriving] = frozen.fraud_probability(rows.features[is_arriving])
-    scores = {strategy: frozen_scores.copy() for strategy in STRATEGIES}  # until new labels arrive, all are alike
+    def fit(labelled: Rows) -> NetworkClassifier:
+        last = labelled.period.max()
+        if last not in fits:
+            fits[last] = clone(model).fit_rows(_undersampled_like(labelled, rows, cap, seed))
+        return fits[last]
 
-    tuned = frozen
-    for labelled in range(last_initial + 1, scored.stop - 1):
-        tuned = tuned.updated(to_learn_from(stage == labelled))
-        retrained = clone(model).fit_rows(to_learn_from(stage <= labelled))
-        for delay in DELAYS:
-            arriving = labelled + 1 + delay
-            if arriving in scored:
-                is_arriving = stage == arriving
-                scores["fine-tuned"][delay, is_arriving] = tuned.fraud_probability(rows.features[is_arriving])
-                scores["retrained"][delay, is_arriving] = retrained.fraud_probability(rows.features[is_arriving])
+    def fine_tune(network: NetworkClassifier, new: Rows) -> NetworkClassifier:
+        return network.updated(_undersampled_like(new, rows, cap, seed))
+
+    strategies = {"frozen": frozen(fit), "fine-tuned": updated(fit, fine_tune), "retrained": retrained(fit)}
+    used = np.flatnonzero(stage < scored.stop)
+    staged = replace(rows, period=stage)[used]
+    scores = {strategy: np.full((len(DELAYS), len(rows)), np.nan, np.float32) for strategy in STRATEGIES}
+    for delay in DELAYS:
+        for step in without_failures(walk(staged, strategies, last_initial + 1 + delay, delay, decided=scored)):
+            for strategy, score in step.decided.items():
+                scores[strategy][delay, used[step.positions]] = score
     return Outcome(scores)
 
 
@@ -223,16 +225,17 @@ def tune_in_stages(
     past, stage = learning_stages(rows)
     if shuffle:
         stage = shuffled(stage, past.label, seed)
-    initial, *later = (_undersampled_like(past[stage == number], past, cap, seed) for number in np.unique(stage))
-    frozen = clone(model).fit_rows(initial)
-    scores_by_rate = []
-    for rate in rates:
-        tuned = frozen
-        for new_rows in later:
-            tuned = tuned.fine_tuned(new_rows, rate=rate)
-        score = tuned.fraud_probability(test.features)
-        scores_by_rate.append(np.nan_to_num(score))  # a network that diverges ranks nothing
-    return Outcome({"frozen": frozen.fraud_probability(test.features), "fine-tuned": np.array(scores_by_rate)})
+    test_stage = stage.max() + 1
+    staged = replace(past + test, period=np.append(stage, np.full(len(test), test_stage)))
+    initial = clone(model).fit_rows(_undersampled_like(past[stage == 0], past, cap, seed))
+
+    def fine_tune(rate: float, network: NetworkClassifier, new: Rows) -> NetworkClassifier:
+        return network.fine_tuned(_undersampled_like(new, past, cap, seed), rate=rate)
+
+    strategies = {str(rate): updated(lambda _: initial, partial(fine_tune, rate)) for rate in rates}
+    (step,) = without_failures(walk(staged, strategies, first=1, decided=[test_stage]))
+    by_rate = np.array([step.decided[str(rate)] for rate in rates])
+    return Outcome({"frozen": initial.fraud_probability(test.features), "fine-tuned": by_rate})
 
 
 def drift_runs(make: Maker, rates: Sequence[float] = RATES) -> Iterator[Job]:

@@ -66,15 +66,15 @@ def train_and_decide(
 ) -> Outcome:
     """For each named policy, what `naf train` on the rows before the test would decide about the test rows.
 
-    The scores are "score, NAME" and "alert, NAME". The table "set aside" has each policy's share of alerts among the
-    rows that set its threshold. At most `cap` legitimate rows are used, and the features `without` are hidden.
+    The scores are "score, NAME" and "alert, NAME". The table "set aside" has each policy's threshold, and its share of
+    alerts among the rows that set it. At most `cap` legitimate rows are used, and the features `without` are hidden.
     """
     training, validation, test = split_rows(rows.without(without))
     earlier = undersample(training + validation, cap, seed)
     no_unlabelled = earlier[:0]
     learner = _without_repeated_fits(estimator, earlier)
     scores = {}
-    alert_rates = []
+    settings = []
     for name, policy in policies.items():
         calibrated = fit_and_calibrate(learner, earlier, no_unlabelled, policy.budget, seed)
         held, held_score = calibrated.labelled
@@ -82,8 +82,9 @@ def train_and_decide(
         decisions = rule.decide(calibrated.model.fraud_probability(test.features), test.group)
         scores[f"score, {name}"] = decisions.score
         scores[f"alert, {name}"] = decisions.alert
-        alert_rates.append(np.average(rule.alerts_for(held_score, held.group), weights=held.weight))
-    return Outcome(scores, {"set aside": pd.DataFrame({"policy": list(policies), "alert_rate": alert_rates})})
+        alert_rate = np.average(rule.alerts_for(held_score, held.group), weights=held.weight)
+        settings.append({"policy": name, "threshold": rule.thresholds[-1], "alert_rate": alert_rate})
+    return Outcome(scores, {"set aside": pd.DataFrame(settings)})
 
 
 def alerts_under(outcome: Outcome, policy: str) -> Array:

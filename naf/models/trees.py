@@ -30,7 +30,7 @@ from naf.models.classifier import (
     allowed_threads,
     with_validation,
 )
-from .columns import Columns, Design, Missing
+from .columns import Columns, Design, Missing, Monotone, check_monotone
 from ..reading.values import BLANK, category_keys
 
 # %% ../../nbs/3_models/04_trees.ipynb #965a7543
@@ -145,7 +145,11 @@ REPEATABLE: dict[str, object] = {"objective": "binary", "deterministic": True, "
 
 @dataclass(eq=False, repr=False)
 class LightGBM(Classifier):
-    """Gradient-boosted trees, grown leaf by leaf. `legitimate_per_fraud` fits on a draw of the legitimate rows."""
+    """Gradient-boosted trees, grown leaf by leaf.
+
+    `legitimate_per_fraud` fits on a draw of the legitimate rows. `monotone` names the columns with which the score may
+    only rise, or only fall.
+    """
 
     saved_state: ClassVar[dict[str, str]] = {"design_": "design_", "booster_": "booster_"}
 
@@ -160,6 +164,7 @@ class LightGBM(Classifier):
     legitimate_per_fraud: Count | None = None
     random_state: CountOrZero = 0
     patience: Count | None = None
+    monotone: Monotone | None = None
 
     def _fit(self, training: Rows, validation: Rows | None) -> None:
         import lightgbm
@@ -179,6 +184,10 @@ class LightGBM(Classifier):
             "seed": self.random_state,
             "early_stopping_round": self.patience or 0,
         }
+        if self.monotone:
+            check_monotone(self.monotone, training.features)
+            columns = self.design_.columns
+            settings["monotone_constraints"] = columns.directions(self.monotone).tolist() + [0] * sum(columns.sizes)
 
         def dataset_of(rows: Rows) -> lightgbm.Dataset:
             return lightgbm.Dataset(self.design_(rows.features), rows.label, weight=rows.sample_weight)

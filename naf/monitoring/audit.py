@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ..common.display import Part, Shown, new_figure, short, styled
-from ..common.text import with_interval
+from ..common.display import Part, Shown, as_rates, new_figure, short, styled
+from ..common.text import RATE, with_interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,16 +44,28 @@ class Audit(Shown):
             note = "Without labels, a higher alert rate may mean more fraud or more false alarms."
         return [pd.DataFrame(lines, names), note]
 
+    def findings(self) -> list[str]:
+        """A sentence for each level whose legitimate applications are clearly flagged more often than the others."""
+        if not self.has_labels:
+            return []
+        sentences = []
+        for _, row in self.table[self.table.finding == "flagged more"].iterrows():
+            sentences.append(
+                f"Legitimate applicants with {row.attribute} {row.level} are flagged more often than the others: "
+                f"{with_interval(row, 'fpr', RATE)} of them, against {row.fpr * row.fpr_ratio:{RATE}}."
+            )
+        return sentences
+
     def _in_words(self, row: pd.Series) -> dict[str, str]:
         if not self.has_labels:
-            return {"alerts": f"{row.alerts:,} of {row.rows:,}", "alert rate": with_interval(row, "alert_rate", ".1%")}
+            return {"alerts": f"{row.alerts:,} of {row.rows:,}", "alert rate": with_interval(row, "alert_rate", RATE)}
         return {
             "false alarms": f"{row.false_alarms:,} of {row.legitimate:,}",
-            "FPR": with_interval(row, "fpr", ".1%"),
+            "FPR": with_interval(row, "fpr", RATE),
             "FPR ratio": with_interval(row, "fpr_ratio", ".2f"),
             "finding": row.finding,
             "frauds caught": f"{row.caught:,} of {row.frauds:,}",
-            "recall": with_interval(row, "recall", ".0%"),
+            "recall": with_interval(row, "recall", RATE),
         }
 
     @styled
@@ -71,4 +83,5 @@ class Audit(Shown):
         ]
         axis.set_yticks(table.index, names)
         axis.set(xlabel=f"{title}, with its 95% interval", xlim=(0, None), ylim=(len(table) - 0.5, -0.5))
+        as_rates(axis.xaxis)
         return figure

@@ -173,6 +173,7 @@ class Schema(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True)
     weight: Annotated[str | None, _ROLE] = None
     id: Annotated[str | None, _ROLE] = None
     entity: Annotated[list[str] | None, BeforeValidator(_as_list), Key("columns")] = None
+    amount: Annotated[str | None, Key("column")] = None
     incomplete_from: Annotated[str | None, Key(is_saved=False, later="replaces")] = None
     numeric: Annotated[list[str], _FEATURE_TYPE] = []
     categorical: Annotated[list[str], _FEATURE_TYPE] = []
@@ -183,6 +184,7 @@ class Schema(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True)
     missing: Annotated[dict[str, list[float | str] | Literal["negative"]], _BY_COLUMN] = {}
     not_missing: Annotated[dict[str, list[str]], _BY_COLUMN] = {}
     units: Annotated[dict[str, str], _BY_COLUMN] = {}
+    monotone: Annotated[dict[str, Literal["up", "down"]], Key("by column")] = {}
     views: Annotated[dict[str, list[str]] | None, Key("lists of columns")] = None
     group: Annotated[Group | None, Key("group")] = None
     audit: Annotated[dict[str, list[float]], BeforeValidator(_with_cuts), Key("by column")] = {}

@@ -170,6 +170,8 @@ class Table(Shown):
             "Numbers": _joined(schema.numeric, most_columns),
             "Categories": _joined(schema.categorical, most_columns),
             f"Days before {schema.time}": _joined(schema.dates, most_columns),
+            "Monotone": ", ".join(f"{name} ({direction})" for name, direction in schema.monotone.items()),
+            "Amount": self._about_amounts(),
             "Id": schema.id,
             "Kept together": self._about_entities(),
             "Group": schema.group,
@@ -190,6 +192,13 @@ class Table(Shown):
             line += ", so rows are held out at random"
         return line
 
+    def _about_amounts(self) -> str | None:
+        if not self.schema.amount:
+            return None
+        blanks = np.isnan(self.rows.amount[self.rows.label == 1]).sum()
+        line = f"{self.schema.amount}, with {self.rows.weight @ self.rows.money:,.0f} in the frauds"
+        return f"{line}; {blanks:,} of them have a blank, which counts as the median" if blanks else line
+
     def _about_entities(self) -> str | None:
         entities = len(np.unique(self.rows.entity))
         if entities == len(self.rows):
@@ -204,6 +213,15 @@ def _read_weight(cells: pd.DataFrame, schema: Schema) -> Array:
     weight = to_numbers(cells[schema.weight], schema)
     refuse(cells[schema.weight], ~(weight > 0), "is not a positive weight.")
     return weight
+
+
+def _read_amount(cells: pd.DataFrame, features: pd.DataFrame, schema: Schema, part: Array) -> Array | None:
+    """(rows,) the money at stake. One that is no feature, such as the loss itself, is known only with the label."""
+    if not schema.amount:
+        return None
+    if schema.amount in schema.numeric:
+        return np.asarray(features[schema.amount])
+    return np.where(part == LABELLED, to_numbers(cells[schema.amount], schema), np.nan)
 
 
 def _part_of_each_row(label: Array, time: Timeline, schema: Schema) -> Array:
@@ -242,7 +260,7 @@ def parse_table(
     entity_names = schema.entity or []
     dates = {name: time.moment - features[name] for name in schema.dates}  # a person's rows share a date, not an age
     entity = find_entities(cells[entity_names], features.assign(**dates), label)
-    rows = Rows.of(features, label, weight, period, group, entity)
+    rows = Rows.of(features, label, weight, period, group, entity, _read_amount(cells, features, schema, part))
 
     id_names = [name for name in dict.fromkeys([schema.id, *entity_names]) if name]
     audited_keys = set(map(column_key, audited_columns(schema)))
@@ -351,6 +369,27 @@ def _unusable_features(table: Table, given: Schema) -> dict[str, str]:
     return reasons
 
 
+def _check_amounts(table: Table) -> None:
+    """Stop if the schema names a column of amounts that holds no money for the frauds."""
+    of_frauds = table.rows.amount[table.rows.label == 1]
+    if table.schema.amount and np.sum(of_frauds > 0) <= np.sum(of_frauds < 0):
+        raise NafError(
+            f"The amount {table.schema.amount!r} is blank, 0 or negative for the frauds. It must be the money that a "
+            "fraud costs if it passes, as a positive number."
+        )
+
+
+def _check_monotone(schema: Schema) -> None:
+    for name in schema.monotone:
+        if name in schema.categorical:
+            raise NafError(
+                f"Column {name!r} holds categories, which have no order, so it cannot be monotone. Write it as "
+                "numbers, and list it under 'numeric'."
+            )
+        if name in (schema.label, schema.time, schema.weight, schema.id):
+            raise NafError(f"Column {name!r} is no feature, so it cannot be monotone.")
+
+
 def _is_worded(cells: pd.Series, schema: Schema) -> bool:
     """Whether a numeric column is written as yes and no."""
     return not is_typed(cells) and bool(sample_of(cells, schema).isin(TRUTHS).any())
@@ -423,6 +462,8 @@ def read_table(table: Source | Table, schema: AnySchema = None, **roles: Any) ->
 
     parsed = parse_table(cells, complete, known={})
     check_labels(parsed)
+    _check_amounts(parsed)
+    _check_monotone(complete)
     refuse_leaks(parsed.rows, complete.trusted)
     left_out |= _unusable_features(parsed, given)
     if parsed.rows.features.columns.isin(left_out).all():

@@ -29,7 +29,7 @@ from ..detector.explaining import made_up_rows
 from ..detector.output import check_file_out
 from ..detector.scoring import Detector, later_schema, require_detector
 from ..evaluation.calibration import log_odds
-from ..evaluation.decision import MARGIN, is_alert
+from ..evaluation.decision import MARGIN, SMALLEST_LOSS, UNKNOWN_GROUP, is_alert
 from ..models.classifier import Classifier
 from ..models.columns import DRAWS, SMALLEST_PROBABILITY
 from ..models.trees import LightGBM
@@ -83,6 +83,8 @@ def _residual_logits(graph: Graph, model: NAFNetPlus, cells: GraphCells, effects
         graph.missing_flags(cells.numbers, model.inputs_.flagged),
         graph.one_hot(cells.codes, model.columns_.sizes),
     )
+    if model.monotone:
+        matrix = graph("Mul", matrix, model.input_mask)
     return graph.network_logits(model.forward, matrix)
 
 
@@ -277,7 +279,7 @@ def graph_of(detector: Detector) -> bytes:
     lowest, highest = log_odds(np.array([0, 1]))
     logits = graph("Clip", logits, lowest, highest)
     score = graph("Sigmoid", graph("Add", graph("Mul", logits, calibration.slope), calibration.intercept))
-    alert = graph.as_whole(graph("Greater", score, graph("Mul", inputs.threshold(), MARGIN)))
+    alert = graph.as_whole(graph("Greater", inputs.priority(score), graph("Mul", inputs.threshold(), MARGIN)))
     model = graph.model(score=(score, DOUBLE), alert=(alert, WHOLE))
     model.doc_string = detector.summary()
     return bytes(model.SerializeToString())
@@ -366,18 +368,19 @@ NEAR_THRESHOLD = 5e-6  # relatively; so near its threshold, rounding may decide 
 
 
 def _scores_and_thresholds(detector: Detector, inputs: dict[str, Array]) -> tuple[Array, Array]:
-    """What naf itself makes of a graph's `inputs`."""
+    """What naf itself makes of a graph's `inputs`: the scores, and the score above which each row is an alert."""
     card = detector.card
     cells = pd.DataFrame(inputs)
     for name, kind in input_kinds(card).items():
         if kind == "day":
             cells[name] = pd.to_datetime(inputs[name], unit="D")
     schema = later_schema(card, Schema(), cells)
-    scores = detector.decide(read_features(cells, schema, card.categories)).score
-    if card.policy.fairness != "thresholds":
-        return scores, np.full(len(scores), card.thresholds[-1])
-    groups = group_of(group_values(cells, schema, card.categories), schema, card.categories)
-    return scores, np.array(card.thresholds)[groups]
+    features = read_features(cells, schema, card.categories)
+    groups = np.full(len(features), UNKNOWN_GROUP)
+    if card.policy.fairness == "thresholds":
+        groups = group_of(group_values(cells, schema, card.categories), schema, card.categories)
+    stake = np.maximum(card.stake(features), SMALLEST_LOSS)
+    return detector.decide(features).score, card.rule.thresholds_for(groups) / stake
 
 
 def largest_difference(detector: Detector, content: bytes) -> float:

@@ -21,7 +21,7 @@ from ..catalog import class_of_kind
 from ..common.errors import NafError, validated
 from ..common.files import atomic_folder, path_of, read_whole, sha256
 from ..detector.card import Card
-from ..detector.scoring import Detector, require_detector
+from ..detector.scoring import Detector, SavedAs, require_detector
 from ..models.state import from_plain, to_plain
 from .migrations import read_format_1, upgraded_card, upgraded_object
 
@@ -94,9 +94,10 @@ def _read(folder: Path, device: str) -> Detector:
         raise NafError(f"{folder} has format {record['format']}, and this naf reads up to {FORMAT}. Upgrade naf.")
     if record["checksum"] != _checksum(folder, record):
         raise NafError(f"{folder} is damaged: its files do not match their checksum.")
+    saved_as = SavedAs(folder.resolve().name, record["checksum"])
     if record["format"] == 1:
         model, card, learned = read_format_1(folder, record["card"], device)
-        return Detector(model, validated(Card, upgraded_card(card), folder), learned)
+        return Detector(model, validated(Card, upgraded_card(card), folder), learned, saved_as)
 
     card = record["card"]
     is_format_2 = record["format"] == 2
@@ -106,7 +107,7 @@ def _read(folder: Path, device: str) -> Detector:
         object_hook = partial(upgraded_object, archive=archive) if is_format_2 else None
         fitted = json.loads(archive.read("fitted.json"), object_hook=object_hook)
         model = from_plain(fitted, archive, class_of_kind, device)
-    detector = Detector(model, validated(Card, card, folder), np.load(folder / "learned.npy"))
+    detector = Detector(model, validated(Card, card, folder), np.load(folder / "learned.npy"), saved_as)
     if not np.allclose(_probe(detector), record["probe"], rtol=PROBE_RELATIVE_TOLERANCE, atol=PROBE_ABSOLUTE_TOLERANCE):
         raise NafError(
             f"{folder} gives other scores than when it was saved. Use the libraries that saved it, or train again."

@@ -599,6 +599,16 @@ class GraphInputs:
         flags = graph.missing_flags(numbers, design.flagged)
         return graph.beside(filled, flags, graph.one_hot(codes, design.columns.sizes))
 
+    def priority(self, score: str) -> str:
+        """(rows,) what meets the threshold: the `score`, or the expected loss."""
+        graph = self.graph
+        typical_amount = self.card.policy.typical_amount
+        if typical_amount is None:
+            return score
+        amount = graph.columns(str(self._measurements), self._measured.index(str(self.card.columns.amount)))
+        filled = graph("Where", graph("IsNaN", amount), typical_amount, amount)
+        return graph("Mul", score, graph("Max", filled, 0.0))
+
     def threshold(self) -> Any:
         """One threshold, or if the groups have their own, (rows,) thresholds."""
         graph = self.graph

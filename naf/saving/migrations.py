@@ -20,8 +20,9 @@ import pandas as pd
 from ..catalog import class_of_kind
 from ..data.rows import Array
 from ..detector.explaining import Grid
-from ..detector.selection import Histogram, margins
+from ..detector.selection import Histogram
 from ..detector.unusual import Expectation
+from ..evaluation.decision import Policy
 from ..models.state import array_from, booster_from, class_to_load, foreign_from, tree_from
 from ..reading.inference import suggests
 from ..reading.values import BLANKS, category_key
@@ -260,7 +261,7 @@ def _margins(card: dict[str, Any]) -> Histogram | None:
         return None
     if not FORMAT_2_LOW_SHARE < under_threshold < FORMAT_2_HIGH_SHARE:
         return None
-    low, high = margins(np.array([held["low_score"], held["high_score"]]), threshold)
+    low, high = Policy(**card["policy"]).margin_over(np.array([held["low_score"], held["high_score"]]), threshold)
     shares = np.diff([0, FORMAT_2_LOW_SHARE, under_threshold, FORMAT_2_HIGH_SHARE, 1])
     legitimate = held["rows"] - held["frauds"]
     return Histogram(edges=[low, 0, high], counts=(shares * legitimate).tolist())

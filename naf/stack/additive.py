@@ -15,12 +15,12 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, sparse
+from scipy import linalg, optimize, sparse
 from scipy.special import expit
 
 from ..data.rows import Array, Rows
 from ..models.classifier import Classifier, CountOrZero
-from ..models.columns import Cells, Columns
+from ..models.columns import Cells, Columns, Monotone
 from ..models.state import Saved
 
 # %% ../../nbs/6_stack/01_additive.ipynb #f359cbfe
@@ -54,6 +54,22 @@ def _updated_variances(beta: Array, block_of: Array, precision: Array, cholesky:
     return np.asarray((squares + FIRST_VARIANCE_WEIGHT * first) / (pinned + FIRST_VARIANCE_WEIGHT))
 
 # %% ../../nbs/6_stack/01_additive.ipynb #d8f32241
+def _with_signs(target: Array, cholesky: Array, signs: Array) -> Array:
+    """The point nearest to `target`, as the Hessian measures distance, at which no coefficient has the wrong sign.
+
+    `signs` is 1, -1 or 0 for each coefficient. The nearest point is the target, pushed by a force on each one that has
+    a sign. Finding the forces is a small problem of non-negative least squares.
+    """
+    bound = np.flatnonzero(signs)
+    unit_forces = np.zeros((len(signs), len(bound)))
+    unit_forces[bound, np.arange(len(bound))] = signs[bound]
+    moves = linalg.cho_solve((cholesky, False), unit_forces)  # of every coefficient, under each force
+    factor = linalg.cholesky(unit_forces.T @ moves)
+    shortfall = linalg.solve_triangular(factor, -unit_forces.T @ target, trans="T")
+    forces, _ = optimize.nnls(factor, shortfall)
+    return np.asarray(target + moves @ forces)
+
+
 NEWTON_STEPS = 10
 VARIANCE_STEPS = range(2, 7)  # the steps before find the region, and those after converge under a fixed prior
 STEP_LENGTHS = 0.5 ** np.arange(8)  # a whole Newton step, and then half as much each time
@@ -68,12 +84,14 @@ def fit_blocks(
     offset: Array | float = 0.0,
     weight: Array | float = 1.0,
     to_table: sparse.csr_array | None = None,
+    block_signs: Sequence[int] = (),
 ) -> tuple[Array, float]:
     """The coefficients and the intercept of a logistic regression that learns a prior for each block.
 
     The inputs are `basis @ to_table`, (rows, sum of `sizes`), where `basis` is dense or sparse. `sizes` counts each
     block's coefficients, and `variance` is every prior's first value. `offset` is added to each row's log-odds, and
-    `weight` is each row's in the loss.
+    `weight` is each row's in the loss. `block_signs` is 1 for a block whose coefficients may not be negative, -1 for
+    one where they may not be positive, and 0 for a free one.
     """
     if to_table is None:
         to_table = sparse.eye_array(basis.shape[1], format="csr")
@@ -102,6 +120,9 @@ def fit_blocks(
         cholesky = linalg.cholesky(data_hessian + np.diag(precision), check_finite=False)
 
         beta_step = linalg.cho_solve((cholesky, False), gradient, check_finite=False)
+        if any(block_signs):
+            signs = np.append(np.array(block_signs)[block_of], 0)
+            beta_step = beta - _with_signs(beta - beta_step, cholesky, signs)
         logits_step = basis @ (to_table @ beta_step[:-1]).astype(np.float32) + beta_step[-1]
         loss_before = penalised_loss(beta, logits, precision)
         for length in STEP_LENGTHS:
@@ -141,14 +162,18 @@ class _Block(NamedTuple):
 
     column: int
     to_table: Array  # (table entries, coefficients)
+    sign: int = 0  # that its coefficients must have, if any
 
     @property
     def size(self) -> int:
         return int(self.to_table.shape[1])
 
 
-def _number_blocks(column: int, knots: Array, is_exact: bool, shares: Array) -> list[_Block]:
-    """A number's blocks for its steps, its exact values and its blank. `shares` are the rows' at each table entry."""
+def _number_blocks(column: int, knots: Array, is_exact: bool, shares: Array, direction: int) -> list[_Block]:
+    """A number's blocks for its steps, its exact values and its blank. `shares` are the rows' at each table entry.
+
+    With a `direction`, every step goes that way, and no exact value may depart from the curve.
+    """
     count = len(knots)
     knot_shares, blank_share = shares[:-1], shares[-1]
     blocks = []
@@ -156,8 +181,8 @@ def _number_blocks(column: int, knots: Array, is_exact: bool, shares: Array) -> 
         steps = np.tri(count, count - 1, -1) / np.sqrt(count - 1)  # a knot's value is the sum of the steps below it
         mean_steps = knot_shares @ steps / max(knot_shares.sum(), 1e-9)
         of_blank = np.zeros(count - 1)
-        blocks.append(_Block(column, np.vstack([steps - mean_steps, of_blank])))
-    if is_exact and count > 2:
+        blocks.append(_Block(column, np.vstack([steps - mean_steps, of_blank]), direction))
+    if is_exact and count > 2 and not direction:
         blocks.append(_Block(column, EXACT_SCALE * np.eye(count + 1, count)))
     if blank_share > 0 or count == 1:
         blocks.append(_Block(column, np.eye(count + 1, 1, -count)))
@@ -212,6 +237,7 @@ class Curves(Saved):
     """A fitted GAM, with one table of effects for each column: the numbers first, and then the categories.
 
     `sizes` counts the codes of each categorical column. `variance`, `offset` and `weight` are those of `fit_blocks`.
+    `directions` makes the curves of the first numbers monotone, as in `Columns.directions`.
     """
 
     saved_state: ClassVar[dict[str, str]] = {"knots": "knots", "intercept": "intercept", "tables": "tables"}
@@ -225,8 +251,10 @@ class Curves(Saved):
         offset: Array | float = 0.0,
         weight: Array | float = 1.0,
         most_bins: int = MOST_BINS,
+        directions: Array | Sequence[int] = (),
     ) -> None:
         numeric_count = cells.numbers.shape[1]
+        direction_of = np.pad(np.array(directions, int), (0, numeric_count - len(directions)))
         affordable_bins = MAX_COEFFICIENTS // (2 * max(numeric_count, 1))
         bins = int(np.clip(affordable_bins, FEWEST_BINS, most_bins))
 
@@ -236,7 +264,7 @@ class Curves(Saved):
             knots, is_exact = knots_of(values, bins)
             self.knots.append(knots)
             bases.append(_interpolation(values, knots))
-            number_blocks += _number_blocks(column, knots, is_exact, bases[column].mean(axis=0))
+            number_blocks += _number_blocks(column, knots, is_exact, bases[column].mean(axis=0), direction_of[column])
         for column, (codes, size) in enumerate(zip(cells.codes.T, sizes), numeric_count):
             bases.append(_indicators(codes, size))
             category_blocks.append(_Block(column, CATEGORY_SCALE * np.eye(size)))
@@ -244,11 +272,15 @@ class Curves(Saved):
 
         block_sizes = [block.size for block in blocks]
         joint_basis, to_table = _joined(blocks, bases)
-        beta, self.intercept = fit_blocks(joint_basis, block_sizes, target, variance, offset, weight, to_table)
+        signs = [block.sign for block in blocks]
+        beta, self.intercept = fit_blocks(joint_basis, block_sizes, target, variance, offset, weight, to_table, signs)
 
         self.tables = [np.zeros(basis.shape[1]) for basis in bases]
         for block, coefficients in zip(blocks, np.split(beta, np.cumsum(block_sizes))):
             self.tables[block.column] += block.to_table @ coefficients
+        for table, direction in zip(self.tables, direction_of):
+            if direction:  # a step that should be 0 may have been rounded to the wrong side
+                table[:-1] = direction * np.maximum.accumulate(direction * table[:-1])
         for table, basis in zip(self.tables, bases):
             mean_effect = float(basis.mean(axis=0) @ table)
             table -= mean_effect
@@ -298,6 +330,7 @@ class AdditivePath(Saved):
     """Curves and, if `products` is true, the products of the `STRONGEST`.
 
     `shift` is what undersampling added to the log-odds of these rows, and `weight` is each row's in the loss.
+    A column that is `monotone` gets no products, since their sign changes from row to row.
     """
 
     saved_state: ClassVar[dict[str, str]] = {
@@ -309,12 +342,21 @@ class AdditivePath(Saved):
     }
 
     def __init__(
-        self, cells: Cells, columns: Columns, target: Array, shift: float, products: bool, weight: Array
+        self,
+        cells: Cells,
+        columns: Columns,
+        target: Array,
+        shift: float,
+        products: bool,
+        weight: Array,
+        monotone: Monotone | None = None,
     ) -> None:
-        self.curves = Curves(cells, columns.sizes, target, weight=weight)
+        directions = columns.directions(monotone)
+        self.curves = Curves(cells, columns.sizes, target, weight=weight, directions=directions)
         self.intercept = self.curves.intercept
         effects = self.curves(cells)
         strongest_first = np.argsort(-effects.std(axis=0), kind="stable")
+        strongest_first = strongest_first[~np.isin(strongest_first, np.flatnonzero(directions))]
         count = min(STRONGEST, len(strongest_first)) if products else 0
         self.strong = strongest_first[:count]
         self.pairs = np.zeros((count, count), np.float32)  # A

@@ -24,7 +24,7 @@ from ..data.split import entities
 from ..evaluation.calibration import log_odds
 from ..evaluation.thresholds import threshold_for_fpr
 from ..models.classifier import Classifier, CountOrZero, PositiveOrZero
-from ..models.columns import Cells, Columns
+from ..models.columns import Cells, Columns, Monotone, check_monotone
 from ..models.state import Saved
 from .additive import Curves, draw_for_fitting
 
@@ -55,7 +55,10 @@ def _logits(curves: Curves, cells: Cells, others: Cells | None) -> Array:
 
 
 class Parity(Saved):
-    """The term to add to a model's `logits` on `rows`, under a penalty of `strength` at the budget `fpr`."""
+    """The term to add to a model's `logits` on `rows`, under a penalty of `strength` at the budget `fpr`.
+
+    It does not depend on the columns that are `monotone`.
+    """
 
     saved_state: ClassVar[dict[str, str]] = {
         "membership": "membership",
@@ -63,7 +66,9 @@ class Parity(Saved):
         "coefficient": "coefficient",
     }
 
-    def __init__(self, rows: Rows, columns: Columns, logits: Array, strength: float, fpr: float) -> None:
+    def __init__(
+        self, rows: Rows, columns: Columns, logits: Array, strength: float, fpr: float, monotone: Monotone | None = None
+    ) -> None:
         usable = (rows.label == 0) & (rows.group >= 0)
         if np.bincount(rows.group[usable], minlength=2).min() < FEWEST_IN_A_GROUP:
             raise NafError(
@@ -76,7 +81,8 @@ class Parity(Saved):
         self.membership: list[Curves] = []
         for fold in range(GROUP_FOLDS):
             others = rows[usable & (fold_of != fold)]
-            curves = Curves(columns.encode(others.features), columns.sizes, others.group, weight=others.loss_weight)
+            cells = columns.encode(others.features).hiding(columns.directions(monotone) != 0)
+            curves = Curves(cells, columns.sizes, others.group, weight=others.loss_weight)
             self.membership.append(curves)
         chance = np.choose(fold_of, self._chances(columns.encode(rows.features)))  # pi, out of fold
 
@@ -128,6 +134,9 @@ class Adjustable(Classifier):
 
     `fairness` is the penalty's strength at the budget `fpr`, and 0 is no penalty. A subclass calls `_start_unadjusted`
     at the start of its fit and `_fit_parity` at the end, and applies `reweighting` itself.
+
+    `monotone` names the columns with which the score may only rise, or only fall. The adjustment keeps to that, and a
+    subclass must too.
     """
 
     saved_state: ClassVar[dict[str, str]] = {
@@ -139,10 +148,12 @@ class Adjustable(Classifier):
     reweighting: bool = False
     fairness: PositiveOrZero = 0.0
     fpr: Annotated[float, Field(gt=0, lt=1)] = DEFAULT_FPR
+    monotone: Monotone | None = None
     random_state: CountOrZero = 0
 
-    def _start_unadjusted(self, columns: Columns) -> None:
-        self.columns_ = columns
+    def _start_unadjusted(self, features: pd.DataFrame) -> None:
+        check_monotone(self.monotone, features)
+        self.columns_ = Columns(features)
         self.corrections_: list[Curves] = []
         self.parity_: Parity | None = None
 
@@ -170,7 +181,7 @@ class Adjustable(Classifier):
     def _fit_parity(self, rows: Rows, probability: Array | None = None) -> None:
         if self.fairness:
             drawn, logits = self._draw_with_logits(rows, probability)
-            self.parity_ = Parity(drawn, self.columns_, logits, self.fairness, self.fpr)
+            self.parity_ = Parity(drawn, self.columns_, logits, self.fairness, self.fpr, self.monotone)
 
     def _with_network_updated(self, new: Rows) -> Self:
         """The model after the rest of an update. Only a subclass whose network learns from `new` has more to do."""
@@ -184,7 +195,10 @@ class Adjustable(Classifier):
         rows, logits = model._draw_with_logits(new)
         cells = self.columns_.encode(rows.features)
         weight = fitting_weights(rows, self.reweighting)
-        correction = Curves(cells, self.columns_.sizes, rows.label, UPDATE_VARIANCE, offset=logits, weight=weight)
+        directions = self.columns_.directions(self.monotone)
+        correction = Curves(
+            cells, self.columns_.sizes, rows.label, UPDATE_VARIANCE, offset=logits, weight=weight, directions=directions
+        )
         model.corrections_.append(correction)
         model = model._with_network_updated(new)
         model._fit_parity(new)

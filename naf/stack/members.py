@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..data.rows import Array, Rows
 from ..models.boosted import Trees, from_catboost, from_lightgbm
-from ..models.columns import Cells, Columns
+from ..models.columns import Cells, Columns, Monotone
 from ..models.state import Saved
 from ..models.trees import REPEATABLE
 from .additive import Curves, draw_for_fitting
@@ -84,9 +84,10 @@ class TreeData(NamedTuple):
     inputs: Array  # (rows, inputs)
     label: Array
     weight: Array  # in the loss
+    directions: Array  # (inputs,) 1 where the trees may only rise with the input, -1 where they may only fall, else 0
 
     def with_inputs(self, positions: Array) -> "TreeData":
-        return self._replace(inputs=self.inputs[:, positions])
+        return self._replace(inputs=self.inputs[:, positions], directions=self.directions[positions])
 
 
 class Boosting(NamedTuple):
@@ -106,6 +107,8 @@ class Boosting(NamedTuple):
 
         schedule = {"learning_rate": self.learning_rate, "early_stopping_round": _patience(self.learning_rate)}
         settings = REPEATABLE | LEAF_WISE_SETTINGS | schedule | {"seed": self.seed, "num_threads": self.threads}
+        if training.directions.any():
+            settings["monotone_constraints"] = training.directions.tolist()
         booster = lightgbm.train(settings, dataset(training), self.trees, [dataset(held)])
         return from_lightgbm(booster), booster.feature_importance("gain")
 
@@ -128,6 +131,7 @@ class Boosting(NamedTuple):
             thread_count=self.threads,
             allow_writing_files=False,
             silent=True,
+            monotone_constraints=training.directions.tolist() if training.directions.any() else None,
             **SYMMETRIC_SETTINGS,
         )
         return from_catboost(booster.fit(pool(training), eval_set=pool(held)))
@@ -154,6 +158,7 @@ class Recipe(NamedTuple):
     reweighting: bool = False
     # From the training and held rows, the sizes of their codes, and the name of the column behind each of their cells.
     fit_network: Callable[[Part, Part, list[int], list[str]], Any] | None = None
+    monotone: Monotone | None = None  # no contrast and no derived column may read these
 
 
 class Fold(Saved):
@@ -182,9 +187,11 @@ class Fold(Saved):
         plain = encoding.plain_inputs()
         unlearned = Program([*plain, *encoding.contrasts.inputs()])(cells)
         weight = fitting_weights(training, recipe.reweighting)
-        data = TreeData(np.hstack([unlearned, rates, derived]), training.label, weight)
+        inputs = np.hstack([unlearned, rates, derived])
+        directions = encoding.columns.directions(recipe.monotone)  # of the numbers, which are the first inputs
+        data = TreeData(inputs, training.label, weight, np.pad(directions, (0, inputs.shape[1] - len(directions))))
         held_inputs = Program(self.tree_inputs(encoding))(held_cells)
-        held_data = TreeData(held_inputs, held.label, fitting_weights(held, recipe.reweighting))
+        held_data = TreeData(held_inputs, held.label, fitting_weights(held, recipe.reweighting), data.directions)
 
         self.numbers = np.arange(len(encoding.columns.numeric))
         self.codes = np.arange(len(encoding.columns.levels))
@@ -201,14 +208,21 @@ class Fold(Saved):
 
         kept = Cells(np.hstack([cells.numbers[:, self.numbers], rates]), cells.codes[:, self.codes])
         sizes = [encoding.sizes[column] for column in self.codes]
+        kept_directions = np.pad(directions[self.numbers], (0, rates.shape[1]))
         drawn, shift = draw_for_fitting(training.label, boosting.seed)
         self.curves = Curves(
-            kept.of_rows(drawn), sizes, training.label[drawn], weight=weight[drawn], most_bins=CURVE_BINS
+            kept.of_rows(drawn),
+            sizes,
+            training.label[drawn],
+            weight=weight[drawn],
+            most_bins=CURVE_BINS,
+            directions=kept_directions,
         )
         self.curves.intercept -= shift
         if recipe.fit_network and "network" in members:
             held_part = Part(held, self.kept_cells(encoding, held_cells))
-            self.fitted["network"] = recipe.fit_network(Part(training, kept), held_part, sizes, self.sources(encoding))
+            part = Part(training, kept.hiding(kept_directions != 0))  # a column with one value gets no input
+            self.fitted["network"] = recipe.fit_network(part, held_part, sizes, self.sources(encoding))
 
     def _learn_categories(self, encoding: Encoding, cells: Cells, training: Rows, seed: int) -> tuple[Array, Array]:
         """Learn `rates` and `tables`. Returns the training rows' own rates and derived columns, out of fold."""

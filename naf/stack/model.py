@@ -207,9 +207,9 @@ class Stack(Adjustable):
     def _fit_encoding(self, training: Rows) -> None:
         drawn, _ = draw_for_fitting(training.label, self.random_state)
         sample = training.features.iloc[drawn]
-        self._start_unadjusted(Columns(sample))
+        self._start_unadjusted(sample)
         self.rare_ = RareCategories(training.features[list(self.columns_.levels)])
-        self.contrasts_ = Contrasts(self.columns_.encode(sample).numbers)
+        self.contrasts_ = Contrasts(self._free_cells(self.columns_.encode(sample)).numbers)
         self.derived_: list[Derived] = []
         if self.derive:
             self.derived_ = self._chosen_columns(_undersampled(training, CHOOSING_LEGITIMATE, self.random_state))
@@ -217,17 +217,24 @@ class Stack(Adjustable):
             if column.kind == "deviation":
                 self.vocabulary_.stand_ins.pop(self.encoding.code_names[column.group], None)
 
+    def _free_cells(self, cells: Cells) -> Cells:
+        """`cells` without the monotone columns, since a product or a difference could turn their effect round."""
+        return cells.hiding(self.columns_.directions(self.monotone) != 0)
+
     def _chosen_columns(self, rows: Rows) -> list[Derived]:
         encoding = self.encoding
         finest_codes = {name: position for position, name in enumerate(encoding.code_names)}  # the later of two wins
         weight = fitting_weights(rows, self.reweighting)
         groups = list(finest_codes.values())
-        return choose_derived(encoding(rows.features), encoding.sizes, groups, rows, weight, self.random_state)
+        return choose_derived(
+            self._free_cells(encoding(rows.features)), encoding.sizes, groups, rows, weight, self.random_state
+        )
 
     def _members_for(self, training: Rows) -> list[str]:
         """The members to fit. A network would learn back the difference that reweighting removes."""
         too_few_rows = min(training.frauds, training.legitimate) < FEWEST_FOR_NETWORK
-        if self.epochs == 0 or self.reweighting or too_few_rows:
+        no_free_column = set(self.columns_.names) <= set(self.monotone or ())
+        if self.epochs == 0 or self.reweighting or too_few_rows or no_free_column:
             return [member for member in MEMBERS if member != "network"]
         return list(MEMBERS)
 
@@ -282,7 +289,7 @@ class Stack(Adjustable):
     def _recipe(self, seed: int, threads: int) -> Recipe:
         learning_rate = float(np.clip(TOTAL_LEARNING_RATE / self.trees, SLOWEST_RATE, FASTEST_RATE))
         boosting = Boosting(self.trees, learning_rate, seed, threads)
-        return Recipe(self.encoding, boosting, self.reweighting, partial(self._network, seed))
+        return Recipe(self.encoding, boosting, self.reweighting, partial(self._network, seed), self.monotone)
 
     def _network(self, seed: int, part: Part, held: Part, sizes: list[int], sources: list[str]) -> Any:
         """A fold's network, trained on `part`. A subclass may return anything else with `logits(cells)`."""

@@ -123,7 +123,7 @@ class NAFNetPlus(Adjustable, NetworkClassifier, Architecture):
     def _prepare(self, training: Rows, validation: Rows) -> None:
         drawn, _ = draw_for_fitting(training.label, self.random_state)
         features = training.features.iloc[drawn]
-        self._start_unadjusted(Columns(features))
+        self._start_unadjusted(features)
         self.inputs_ = NetworkInputs(self.columns_, self.columns_.encode(features).numbers)
         view_of = assign_views(features, self.columns_, self.views)
         self.view_of_ = np.array([view_of[name] for name in self.columns_.names])
@@ -133,7 +133,9 @@ class NAFNetPlus(Adjustable, NetworkClassifier, Architecture):
         drawn, shift = draw_for_fitting(training.label, self.random_state)
         cells = self.columns_.encode(training.features.iloc[drawn])
         weight = fitting_weights(training, self.reweighting)[drawn]
-        self.path_ = AdditivePath(cells, self.columns_, training.label[drawn], shift, self.products, weight)
+        self.path_ = AdditivePath(
+            cells, self.columns_, training.label[drawn], shift, self.products, weight, self.monotone
+        )
 
     def _build(self) -> "ResidualNetwork":
         from naf.nafnet.backbone import Backbone
@@ -142,6 +144,16 @@ class NAFNetPlus(Adjustable, NetworkClassifier, Architecture):
         feature_of = self.inputs_.feature_of
         backbone = Backbone(self.view_of_[feature_of].tolist(), self)
         return ResidualNetwork(backbone, feature_of, feature_dropout=self.feature_dropout)
+
+    @property
+    def input_mask(self) -> Array:
+        """(inputs,) 0 for the inputs of a monotone column, which the network must not see, and 1 for the others."""
+        monotone_features = np.flatnonzero(self.columns_.directions(self.monotone))
+        return np.isin(self.inputs_.feature_of, monotone_features, invert=True).astype(np.float32)
+
+    def _network_inputs(self, cells: Cells, effects: Array) -> Array:
+        inputs = self.inputs_(cells, effects)
+        return inputs * self.input_mask if self.monotone else inputs
 
     def _effects_and_offset(self, cells: Cells) -> tuple[Array, Array]:
         """The curves' (rows, columns) effects, and the (rows,) log-odds of everything but the network."""
@@ -157,7 +169,7 @@ class NAFNetPlus(Adjustable, NetworkClassifier, Architecture):
         for batch in gen_batches(len(features), SCORING_BATCH):  # all rows at once would need three times the memory
             cells = self.columns_.encode(features.iloc[batch])
             effects, offset = self._effects_and_offset(cells)
-            inputs[batch] = self.inputs_(cells, effects)
+            inputs[batch] = self._network_inputs(cells, effects)
             offsets[batch] = offset
         return [torch.from_numpy(inputs), torch.from_numpy(offsets)]
 
@@ -214,7 +226,7 @@ class NAFNetPlus(Adjustable, NetworkClassifier, Architecture):
         cells = self.columns_.encode(features)
         effects, logits = self._effects_and_offset(cells)
         if forward is not None:
-            logits = logits + forward(self.inputs_(cells, effects))
+            logits = logits + forward(self._network_inputs(cells, effects))
         return np.asarray(expit(logits))
 
     def rough_effects(self, features: pd.DataFrame) -> pd.DataFrame:

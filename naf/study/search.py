@@ -28,6 +28,7 @@ from ..data.split import is_timed, kept_apart, random_share, require_both_classe
 from ..models.classifier import Classifier
 from ..reading.table import Table
 from .fitting import Outcome, capped
+from .preparing import refuse_monotone
 from .runs import Job, Run
 from .settings import SIZES, Settings
 from .store import load_outcome, run_jobs
@@ -85,6 +86,7 @@ def search(
     Writes every trial to `trials.csv` in `out`, and the best settings to `params.yaml`.
     """
     check_replaceable(out, "search")
+    refuse_monotone(table)
     settings = settings or Settings()
     planned = []
     for name in names or installed_models():
