@@ -16,6 +16,8 @@ _HOMES = {
     "NafError": "common.errors",
     "read_table": "reading.table",
     "compare": "detector.comparing",
+    "links": "reading.linking",
+    "backtest": "monitoring.backtest",
     "train": "detector.training",
     "save": "saving.folder",
     "load": "saving.folder",

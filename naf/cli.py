@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['app', 'File', 'SavedModel', 'MODEL_HELP', 'Folder', 'TableOut', 'Label', 'Time', 'Weight', 'Id', 'SchemaFile',
            'Decimal', 'Fpr', 'Capacity', 'Seed', 'Store', 'Workers', 'Address', 'Device', 'Force', 'Accept', 'Audit',
-           'MissCost', 'ReviewCost', 'STORE', 'ALARM_EXIT_CODE', 'OBJECTS_BETWEEN_COLLECTIONS', 'simulate', 'fetch',
-           'study', 'search', 'benchmark', 'train', 'score', 'compare', 'evaluate', 'threshold', 'update', 'report',
-           'export', 'main']
+           'MissCost', 'Rank', 'ReviewCost', 'STORE', 'ALARM_EXIT_CODE', 'ROWS_WRITTEN_AT_ONCE', 'FIGURE_MARK',
+           'OBJECTS_BETWEEN_COLLECTIONS', 'simulate', 'fetch', 'study', 'search', 'benchmark', 'train', 'score',
+           'compare', 'links', 'backtest', 'evaluate', 'threshold', 'update', 'report', 'export', 'main']
 
 # %% ../nbs/cli.ipynb #c29c3579
 import atexit
@@ -18,13 +18,13 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 import naf
-from .common.defaults import DEFAULT_FPR, DEFAULT_MODEL, MAX_PSI, MISS_COST, REVIEW_COST
+from .common.defaults import DEFAULT_DELAY, DEFAULT_FPR, DEFAULT_MODEL, LABEL_DAYS, MAX_PSI, REVIEW_COST, WINDOWS
 from .common.errors import NafError, suggestion
 from .common.files import atomic_file, check_replaceable, tidy_on_signals
 from .study.settings import DEMO_ROWS, load_settings
@@ -70,7 +70,10 @@ Accept = Annotated[
     list[str] | None, Option(metavar="CHECK", help="Lift the one check that a message names. May be repeated.")
 ]
 Audit = Annotated[list[str] | None, Option(help="A column whose groups' false alarms to compare. May be repeated.")]
-MissCost = Annotated[float, Option(help="The cost of a fraud that passes.")]
+MissCost = Annotated[float | None, Option(help="The cost of a fraud that passes. Default: its amount, or else 50.")]
+Rank = Annotated[
+    str, Option(help="Spend the budget on the highest score, or on the highest expected loss: score or loss.")
+]
 ReviewCost = Annotated[float, Option(help="The cost of reviewing one alert.")]
 STORE = Path("work/store")
 ALARM_EXIT_CODE = 3  # 1 stands for bad input, and 2 for a bad option
@@ -78,7 +81,13 @@ ALARM_EXIT_CODE = 3  # 1 stands for bad input, and 2 for a bad option
 # %% ../nbs/cli.ipynb #c4e44ce4
 @app.command()
 def simulate(
-    out: TableOut, rows: Annotated[int, Option(min=1, help="How many applications.")] = DEMO_ROWS, seed: Seed = 0
+    out: TableOut,
+    rows: Annotated[int, Option(min=1, help="How many applications.")] = DEMO_ROWS,
+    seed: Seed = 0,
+    rings: Annotated[
+        Literal["planted", "control"] | None,
+        Option(help="Add a time, a device, an email and a phone, which rings of frauds or of random rows share."),
+    ] = None,
 ) -> None:
     """Write simulated applications with BAF's columns."""
     from naf.data import simulator
@@ -87,13 +96,16 @@ def simulate(
 
     def is_ours(cells: "pd.DataFrame") -> bool:
         """Whether a file in the way was simulated too, and so may be replaced."""
-        if tuple(cells) != COLUMNS:
+        if set(cells) not in (set(COLUMNS), set(simulator.with_identifiers(simulator.simulate(1), "control"))):
             return False
         stamped_decimals = str(simulator.STAMP).removeprefix("0")
         return bool(cells.velocity_4w.astype(str).str.endswith(stamped_decimals).all())
 
     check_table_out(out, is_ours)
-    write_table([simulator.simulate(rows, seed)], out, is_ours)
+    applications = simulator.simulate(rows, seed)
+    if rings:
+        applications = simulator.with_identifiers(applications, rings, seed)
+    write_table([applications], out, is_ours)
     print(f"Wrote {rows:,} simulated applications to {out}")
 
 
@@ -216,6 +228,7 @@ def train(
     fpr: Fpr = None,
     capacity: Capacity = None,
     fairness: Annotated[str | None, Option(help="reweighting, thresholds (one for each group) or penalty.")] = None,
+    rank: Rank = "score",
     label: Label = None,
     time: Time = None,
     weight: Weight = None,
@@ -235,17 +248,29 @@ def train(
     )
     print(table.summary(), flush=True)
     print(f"Training {model}", flush=True)
-    detector = naf.train(table, model, fpr=fpr, capacity=capacity, fairness=fairness, seed=seed, device=device)
+    detector = naf.train(
+        table, model, fpr=fpr, capacity=capacity, fairness=fairness, rank=rank, seed=seed, device=device
+    )
     naf.save(detector, out)
     print(f"{detector.summary()}\nWrote {out}")
 
 # %% ../nbs/cli.ipynb #305cfbfd
+def _refuse_input_as_output(out: Path, file: Path) -> None:
+    is_inside_input = out.resolve().is_relative_to(file.resolve())
+    is_link_to_input = out.exists() and file.exists() and out.samefile(file)
+    if is_inside_input or is_link_to_input:
+        raise NafError(f"--out is the input file, {file}, or inside it. Choose another name.")
+
+
 @app.command()
 def score(
     model: SavedModel,
     file: File,
     out: TableOut,
     reasons: Annotated[int, Option(min=0, max=100, help="How many reasons to give for each alert.")] = 0,
+    follow: Annotated[
+        bool, Option("--follow", help="Hold the alerts near the budget. The file is the period so far, in order.")
+    ] = False,
     id: Id = None,
     schema: SchemaFile = None,
     decimal: Decimal = None,
@@ -263,10 +288,7 @@ def score(
     from naf.reading.schema import load_schema
     from naf.saving.folder import load
 
-    is_inside_input = out.resolve().is_relative_to(file.resolve())
-    is_link_to_input = out.exists() and file.exists() and out.samefile(file)
-    if is_inside_input or is_link_to_input:
-        raise NafError(f"--out is the input file, {file}, or inside it. Choose another name.")
+    _refuse_input_as_output(out, file)
     check_table_out(out, are_scores)
     given = load_schema(schema, id=id, decimal=decimal, accept=accept, label=label, time=time, weight=weight)
     detector = load(model, device)
@@ -280,7 +302,7 @@ def score(
                 bar.update(len(chunk))
                 yield chunk
 
-    write_scores(counted(detector.score_chunks(file, reasons, given, watch, force)), out)
+    write_scores(counted(detector.score_chunks(file, reasons, given, watch, force, follow)), out)
     marked = f", with {watch.marked:,} rows marked in the column 'unusual'" if watch.marked else ""
     for notice in watch.notices():
         print(notice)
@@ -310,6 +332,104 @@ def compare(
     from naf.detector import comparing
 
     print(comparing.compare(table, model or comparing.USUAL, fpr=fpr, seed=seed, device=device))
+
+# %% ../nbs/cli.ipynb #ae7acea6
+ROWS_WRITTEN_AT_ONCE = 500_000  # so that the text of a large table is never all in memory
+
+
+@app.command()
+def links(
+    file: File,
+    on: Annotated[list[str], Option(metavar="COLUMN...", help="The columns to link on, such as device email phone.")],
+    out: TableOut,
+    history: Annotated[Path | None, Option(help="Earlier applications to count too.")] = None,
+    window: Annotated[
+        list[float] | None, Option(help="The days to count over. May be repeated. Default: 1, 7 and 30.")
+    ] = None,
+    label_delay: Annotated[
+        float | None, Option(help=f"The days until a fraud is known. Default: {LABEL_DAYS}.")
+    ] = None,
+    label_date: Annotated[str | None, Option(help="The column that says when each label came in.")] = None,
+    label: Label = None,
+    time: Time = None,
+    schema: SchemaFile = None,
+    decimal: Decimal = None,
+    accept: Accept = None,
+) -> None:
+    """Add counts of the earlier applications that share a device, an email or another key."""
+    from naf.detector.output import check_table_out, write_table
+    from naf.reading.inference import is_link_feature
+
+    def is_ours(cells: "pd.DataFrame") -> bool:
+        return is_link_feature(cells.columns[-1])
+
+    for source in filter(None, [file, history]):
+        _refuse_input_as_output(out, source)
+    check_table_out(out, is_ours)
+    roles = {"label": label, "time": time, "decimal": decimal, "accept": accept}
+    options = {"windows": window or WINDOWS, "label_delay": label_delay, "label_date": label_date}
+    linked = naf.links(file, on, history, schema, **options, **roles)
+    parts = (linked[first : first + ROWS_WRITTEN_AT_ONCE] for first in range(0, len(linked), ROWS_WRITTEN_AT_ONCE))
+    write_table(parts, out, is_ours, linked.attrs.get("separator", ","))  # which bears on what 1.500 means
+    print(*linked.attrs["notices"], f"Wrote {len(linked):,} rows to {out}", sep="\n")
+
+# %% ../nbs/cli.ipynb #6358fea6
+FIGURE_MARK = "naf backtest"  # by which an earlier figure is known, and may be overwritten
+
+
+@app.command()
+def backtest(
+    file: File,
+    delay: Annotated[
+        int, Option(min=0, metavar="PERIODS", help="How many periods late the labels come.")
+    ] = DEFAULT_DELAY,
+    fpr: Fpr = None,
+    capacity: Capacity = None,
+    model: Annotated[str, Option(help=MODEL_HELP)] = DEFAULT_MODEL,
+    out: Annotated[Path | None, Option(help="A .csv or .parquet file, for a row for each strategy and period.")] = None,
+    figure: Annotated[Path | None, Option(help="A .png file for the figure.")] = None,
+    start: Annotated[str | None, Option(help="The first period to decide on. Default: after a third of them.")] = None,
+    rank: Rank = "score",
+    miss_cost: MissCost = None,
+    review_cost: ReviewCost = REVIEW_COST,
+    seed: Seed = 0,
+    label: Label = None,
+    time: Time = None,
+    weight: Weight = None,
+    id: Id = None,
+    schema: SchemaFile = None,
+    decimal: Decimal = None,
+    accept: Accept = None,
+    device: Device = "auto",
+) -> None:
+    """Replay a labelled table period by period, and say how best to keep a model."""
+    from naf.common.display import png_of
+    from naf.detector.output import check_file_out, check_table_out, write_table
+    from naf.reading.table import read_table
+
+    def is_ours(cells: "pd.DataFrame") -> bool:
+        return list(cells)[:2] == ["strategy", "period"] and list(cells)[-3:] == [
+            "alert_rate_if_still",
+            "alarm",
+            "note",
+        ]
+
+    if out:
+        check_table_out(out, is_ours)
+    if figure:
+        check_file_out(figure, ".png", FIGURE_MARK.encode())
+    table = read_table(file, schema, label=label, time=time, weight=weight, id=id, decimal=decimal, accept=accept)
+    print(f"{table.summary()}\nReplaying with {model}", flush=True)
+    budget = {"fpr": fpr, "capacity": capacity, "rank": rank, "miss_cost": miss_cost, "review_cost": review_cost}
+    replayed = naf.backtest(table, model, delay=delay, start=start, seed=seed, device=device, **budget)
+    print(replayed)
+    if out:
+        write_table([replayed.periods], out, is_ours)
+        print(f"Wrote {out}")
+    if figure:
+        with atomic_file(figure) as draft:
+            draft.write_bytes(png_of(replayed.plot(), FIGURE_MARK))
+        print(f"Wrote {figure}")
 
 # %% ../nbs/cli.ipynb #116a0055
 @app.command()
@@ -367,7 +487,7 @@ def threshold(
     out: Annotated[Path | None, Option(help="A folder for a copy of the model with the new threshold.")] = None,
     fpr: Fpr = None,
     capacity: Capacity = None,
-    miss_cost: MissCost = MISS_COST,
+    miss_cost: MissCost = None,
     review_cost: ReviewCost = REVIEW_COST,
     label: Label = None,
     time: Time = None,
@@ -424,7 +544,7 @@ def report(
     out: Annotated[Path, Option(help="The .html file to write.")],
     file: Annotated[Path | None, Argument(help="A later table. Default: the figures from training.")] = None,
     audit: Audit = None,
-    miss_cost: MissCost = MISS_COST,
+    miss_cost: MissCost = None,
     review_cost: ReviewCost = REVIEW_COST,
     label: Label = None,
     time: Time = None,
@@ -467,6 +587,17 @@ def _options(version: Annotated[bool, Option("--version", help="Show the version
         raise typer.Exit
 
 
+def _with_each_key_named(arguments: list[str]) -> list[str]:
+    """`--on a b` as `--on a --on b`, which is how Typer takes several values. A path that exists is no column."""
+    named: list[str] = []
+    for argument in arguments:
+        follows_a_key = named[-2:-1] == ["--on"]
+        if follows_a_key and not argument.startswith("-") and not ("." in argument and Path(argument).exists()):
+            named.append("--on")
+        named.append(argument)
+    return named
+
+
 def main(arguments: list[str] | None = None) -> None:
     """The `naf` program."""
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
@@ -475,7 +606,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with tidy_on_signals():
-            app(arguments, prog_name="naf")
+            app(_with_each_key_named(sys.argv[1:] if arguments is None else arguments), prog_name="naf")
     except (NafError, OSError) as error:
         message = error.for_command if isinstance(error, NafError) else str(error)
         sys.exit(f"Error: {' '.join(message.splitlines())}")

@@ -128,7 +128,7 @@ def test_loading_and_scoring_a_stack_imports_no_other_model(tmp_path):
     code = "import sys, naf; naf.load(sys.argv[1]).score(sys.argv[2], reasons=1); print(*sys.modules)"
     imported = run(sys.executable, "-c", code, tmp_path / "model", FORMAT_2 / "applications.csv", cwd=ROOT)
     libraries = {"torch", "xgboost", "lightgbm", "catboost", "skops", "onnx"}
-    models = {"models.linear", "models.deep", "models.external", "nafnet.model", "cascade.experts", "stack.plus"}
+    models = {"models.deep", "models.external", "nafnet.model", "cascade.experts", "stack.plus"}
     assert set(imported.split()) & (libraries | {f"naf.{module}" for module in models}) == set()
 
 

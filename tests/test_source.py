@@ -25,9 +25,7 @@ READER = Reader()
 # From the bottom up. A module imports only from its own layer and from those before it.
 LAYERS = [
     *("common", "data", "reading", "evaluation", "models", "nafnet", "cascade", "stack", "catalog"),
-    *("detector", "monitoring"),
-    "detector.updating",  # an update is judged by an evaluation
-    *("saving", "study", "experiments", "pipeline", "peers", "benchmark", "cli"),
+    *("detector", "saving", "monitoring", "study", "experiments", "pipeline", "peers", "benchmark", "cli"),
 ]
 MOST_MODULES = 125  # so that a newcomer can hold the package in mind
 FILES = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in sorted(ROOT.glob("naf/**/[!_]*.py"))}
@@ -91,8 +89,9 @@ def imports_of(module):
 
 
 def layer_of(module):
-    name = module.removeprefix("naf.")
-    return LAYERS.index(name if name in LAYERS else name.partition(".")[0])
+    if module == "naf.detector.updating":  # an update is judged by an evaluation
+        return LAYERS.index("monitoring")
+    return LAYERS.index(module.split(".")[1])
 
 
 def test_imports_run_one_way():

@@ -23,6 +23,7 @@ _IN_PYTHON = {
     r" --accept ([\w-]+)(?=[ .,;]|$)": r" accept='\1'",
     r" --accept $": " accept=",  # before a quoted name
     r" --(fairness|weight) (thresholds|reweighting|weight)\b": r" \1='\2'",
+    r" --label-delay\b": " label_delay=...",
     r" --(label|time|weight|id|decimal|fpr|capacity|model)\b": r" \1=...",
     r"\b([Rr])un naf (train|update)\b": r"\1un naf.\2",
     r"\b([Rr])un naf threshold\b": r"\1un naf.move_threshold",

@@ -30,7 +30,7 @@ def spreadsheet_text(text: pd.Series) -> pd.Series:
     signs = [first for first in first_characters.dropna().unique() if first.isspace() or first in tuple("=+-@")]
     suspects = text[first_characters.isin(signs).to_numpy()]  # the first character rules out nearly all
     starts_like_a_formula = suspects.str.match(r"\s*[=+\-@]|[\t\r]")
-    is_number = suspects.str.fullmatch(r"[+-]?\d+\.?\d*")
+    is_number = suspects.str.fullmatch(r"[+-]?[\d.,]*\d\.?(?:[eE][+-]?\d+)?%?")
     formulas = suspects[starts_like_a_formula & ~is_number]
     if formulas.empty:
         return text
@@ -58,46 +58,49 @@ def _float_cells(column: pd.Series) -> pa.Array:
     return compute.replace_with_mask(plain, is_other, pa.array(numbers[is_other].astype(str).tolist(), _TEXT))
 
 
-def _text_cells(text: pd.Series) -> pa.Array:
+def _text_cells(text: pd.Series, separator: str) -> pa.Array:
     """`text` with no formula, and in quotes where it needs them."""
     safe = spreadsheet_text(text)
-    needs_quotes = safe.str.contains('[",\r\n]')
+    needs_quotes = safe.str.contains(f'["{separator}\r\n]')
     if needs_quotes.any():
         safe = safe.mask(needs_quotes, '"' + safe.str.replace('"', '""') + '"')
     return pa.array(safe, _TEXT)
 
 
-def _csv_cells(column: pd.Series, digits: int | None) -> pa.Array:
+def _csv_cells(column: pd.Series, digits: int | None, separator: str) -> pa.Array:
     """A column as it stands in a CSV file, with nulls for blanks."""
     if pd.api.types.is_integer_dtype(column):
         return pa.array(column).cast(_TEXT)
     if not pd.api.types.is_float_dtype(column):
-        return _text_cells(column.astype("str"))
+        return _text_cells(column.astype("str"), separator)
     if digits:
         return pa.array([None if pd.isna(value) else f"{value:.{digits}g}" for value in column], _TEXT)
     return _float_cells(column)
 
 
-def _csv_lines(columns: list[pa.Array]) -> str:
+def _csv_lines(columns: list[pa.Array], separator: str) -> str:
     """The text of these columns' rows, each with its line ending."""
     if not columns or not len(columns[0]):
         return ""
     filled = [cells.fill_null("") for cells in columns]
-    lines = compute.binary_join_element_wise(*filled, pa.scalar(",", _TEXT)).to_pylist()
+    lines = compute.binary_join_element_wise(*filled, pa.scalar(separator, _TEXT)).to_pylist()
     if len(columns) == 1:
         lines = [line or '""' for line in lines]  # an empty line would be no row
     return os.linesep.join(lines) + os.linesep
 
 
-def write_csv(table: pd.DataFrame, path: Path, append: bool = False, digits: int | None = None) -> None:
+def write_csv(
+    table: pd.DataFrame, path: Path, append: bool = False, digits: int | None = None, separator: str = ","
+) -> None:
     """Write `table` as UTF-8 CSV with no cell or header that a spreadsheet would run.
 
     With `append`, the rows are added to the file without a header. `digits` is the significant digits of a float.
     """
     with path.open("a" if append else "w", encoding="utf-8", newline="") as file:
         if not append:
-            file.write(_csv_lines([_text_cells(pd.Series([name], dtype="str")) for name in table.columns]))
-        file.write(_csv_lines([_csv_cells(column, digits) for _, column in table.items()]))
+            header = [_text_cells(pd.Series([name], dtype="str"), separator) for name in table.columns]
+            file.write(_csv_lines(header, separator))
+        file.write(_csv_lines([_csv_cells(column, digits, separator) for _, column in table.items()], separator))
 
 # %% ../../nbs/common/text.ipynb #993eb544
 RATE = ".1%"  # the one format of a share

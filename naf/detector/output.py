@@ -73,14 +73,16 @@ def _write_parquet(chunks: Iterable[pd.DataFrame], path: Path) -> None:
     with ExitStack() as open_files:
         writer = None
         for chunk in chunks:
-            as_text = dict.fromkeys(chunk.select_dtypes(exclude="number"), "str")
+            as_text = {name: "str" for name, cells in chunk.items() if cells.dtype == object}
             table = pa.Table.from_pandas(chunk.astype(as_text), preserve_index=False)
             if writer is None:  # the first chunk fixes the columns' types
                 writer = open_files.enter_context(pq.ParquetWriter(path, table.schema))
             writer.write_table(table.cast(writer.schema))
 
 
-def write_table(chunks: Iterable[pd.DataFrame], out: Path, is_ours: Callable[[pd.DataFrame], bool]) -> None:
+def write_table(
+    chunks: Iterable[pd.DataFrame], out: Path, is_ours: Callable[[pd.DataFrame], bool], separator: str = ","
+) -> None:
     """Write CSV or Parquet where `check_table_out` allows."""
     check_table_out(out, is_ours)
     with atomic_file(out) as draft:
@@ -88,7 +90,7 @@ def write_table(chunks: Iterable[pd.DataFrame], out: Path, is_ours: Callable[[pd
             _write_parquet(chunks, draft)
         else:
             for number, chunk in enumerate(chunks):
-                write_csv(chunk, draft, append=number > 0)
+                write_csv(chunk, draft, append=number > 0, separator=separator)
 
 
 def _id_of(scores: pd.DataFrame) -> str | None:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['IMPORTED_KINDS', 'KindLookup', 'NODE_FIELDS', 'NO_CHILD', 'Saved', 'class_to_load', 'tree_from', 'booster_from',
-           'array_from', 'foreign_from', 'to_plain', 'from_plain']
+           'array_from', 'foreign_from', 'write_undated', 'to_plain', 'from_plain']
 
 # %% ../../nbs/3_models/state.ipynb #f05fed6f
 import io
@@ -14,7 +14,7 @@ from collections.abc import Callable
 from functools import cached_property
 from importlib import import_module
 from typing import Any, ClassVar, Self, TypeAlias
-from zipfile import ZipFile
+from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 from numpy.lib.recfunctions import repack_fields
@@ -209,6 +209,11 @@ def _foreign_file(value: Any) -> bytes:
     return content
 
 # %% ../../nbs/3_models/state.ipynb #a6d93c70
+def write_undated(archive: ZipFile, name: str, content: bytes | str) -> None:
+    """Add a file without the time of day, so that the same model always has the same checksum."""
+    archive.writestr(ZipInfo(name), content, archive.compression)
+
+
 def to_plain(value: Any, archive: ZipFile, class_of: KindLookup) -> Any:
     """`value` as JSON. Its arrays and boosters are written to `archive`. Refuses what could not be loaded."""
 
@@ -217,7 +222,7 @@ def to_plain(value: Any, archive: ZipFile, class_of: KindLookup) -> Any:
 
     def new_file(suffix: str, content: bytes | str) -> str:
         name = f"{len(archive.filelist)}.{suffix}"
-        archive.writestr(name, content)
+        write_undated(archive, name, content)
         return name
 
     if isinstance(value, np.ndarray | np.generic):

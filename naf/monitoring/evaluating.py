@@ -118,10 +118,10 @@ class Assessment(Shown):
         """The table of metrics, if there is one, and the remarks."""
         if self.metrics.empty:
             return list(self.remarks)
-        if "all" in self.metrics.index:
-            table = in_words(self.metrics, [name for name in self.metrics if name in SHOWN_BY_PERIOD])
-        else:  # two versions of a model, side by side
+        if self.metrics.index.tolist() == ["before", "after"]:  # two versions of a model, side by side
             table = in_words(self.metrics, self.metrics.columns).T
+        else:
+            table = in_words(self.metrics, [name for name in self.metrics if name in SHOWN_BY_PERIOD])
         return [table, HOW_TO_READ, *self.remarks]
 
     def drift_parts(self, most: int = 8) -> list[Part]:

@@ -20,7 +20,7 @@ from sklearn.preprocessing import normalize
 from ..common.errors import NafError
 from ..data.rows import Array, Rows
 from ..data.split import undersample
-from .inference import suggests
+from .inference import is_link_feature, suggests
 from .schema import schema_line
 from .values import evenly_sampled
 
@@ -255,7 +255,8 @@ def refuse_leaks(rows: Rows, trusted: Iterable[str] = ()) -> None:
     """Stop if one feature, or a rule between two, gives the label away."""
     sample = undersample(rows, _LEGITIMATE_SAMPLED, seed=0)
     stands_for = rows.legitimate / sample.legitimate
-    sample = _without_copies(sample).without(trusted)
+    of_the_past = filter(is_link_feature, sample.features)  # a ring's device may rightly mark nothing but frauds
+    sample = _without_copies(sample).without([*trusted, *of_the_past])
     labels = SampledLabels(sample.label, stands_for)
     as_models_see = dict.fromkeys(sample.features.select_dtypes("number"), np.float32)  # to them, 0.1 + 0.2 is 0.3
     features = sample.features.astype(as_models_see)

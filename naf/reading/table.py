@@ -30,6 +30,7 @@ from naf.reading.inference import (
     complete_schema,
     entity_columns,
     find_entities,
+    is_link_feature,
     sample_of,
     suggests,
 )
@@ -176,6 +177,7 @@ class Table(Shown):
             "Kept together": self._about_entities(),
             "Group": schema.group,
             "Left out": _joined(left_out, most_columns),
+            "Links": self._about_links(),
         }
         return {title: str(line) for title, line in lines.items() if line}
 
@@ -198,6 +200,16 @@ class Table(Shown):
         blanks = np.isnan(self.rows.amount[self.rows.label == 1]).sum()
         line = f"{self.schema.amount}, with {self.rows.weight @ self.rows.money:,.0f} in the frauds"
         return f"{line}; {blanks:,} of them have a blank, which counts as the median" if blanks else line
+
+    def _about_links(self) -> str | None:
+        keys = [
+            name
+            for name, reason in self.left_out.items()
+            if reason in (ID, ADDRESSES) or (reason == FREE_TEXT and suggests(name, "key"))
+        ]
+        if not keys or any(map(is_link_feature, self.schema.numeric)):
+            return None
+        return f"naf links can make features of {', '.join(keys)}, by counting the earlier rows that share a value"
 
     def _about_entities(self) -> str | None:
         entities = len(np.unique(self.rows.entity))

@@ -51,6 +51,9 @@ def distinct_text(cells: pd.Series) -> tuple[Array, pd.Series]:
     return positions, pd.Series(distinct).astype("str")
 
 
+_GUARDED = r"^'\s*([-+=@])"  # an apostrophe that keeps a spreadsheet from running the cell, as our own files have
+
+
 def fold_case(text: str) -> str:
     """`text` in the form in which Unicode compares it without regard to case."""
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
@@ -63,6 +66,8 @@ def clean_text(cells: pd.Series) -> pd.Series:
         folded = {cell: fold_case(cell) for cell in text.dropna().unique().tolist()}
         text = text.map(folded).astype("str").str.replace("−", "-").str.replace("’", "'")
     text = text.str.strip().str.lower()
+    if text.str.startswith("'").any():
+        text = text.str.replace(_GUARDED, r"\1", regex=True)
     return text.mask(text.isin(BLANKS))
 
 
@@ -363,7 +368,7 @@ def category_key(value: object) -> str:
 @lru_cache(maxsize=_KEYS_KEPT)
 def _key_of(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).strip("\0").lower().replace("−", "-")
-    key = " ".join(text.split())
+    key = re.sub(_GUARDED, r"\1", " ".join(text.split()))
     if key[-2:-1].isalnum():  # a full stop after a word is dropped, but a lone one is kept
         key = key.removesuffix(".")
     if whole := _WHOLE_NUMBER.fullmatch(key):

@@ -22,7 +22,7 @@ from ..common.errors import NafError, validated
 from ..common.files import atomic_folder, path_of, read_whole, sha256
 from ..detector.card import Card
 from ..detector.scoring import Detector, SavedAs, require_detector
-from ..models.state import from_plain, to_plain
+from ..models.state import from_plain, to_plain, write_undated
 from .migrations import read_format_1, upgraded_card, upgraded_object
 
 # %% ../../nbs/saving/folder.ipynb #a1158d3d
@@ -71,7 +71,7 @@ def save(detector: Detector, folder: str | Path) -> None:
     with atomic_folder(path_of(folder), "model") as draft:
         with zipfile.ZipFile(draft / "fitted.zip", "w", zipfile.ZIP_DEFLATED) as archive:
             fitted = to_plain(detector.model, archive, class_of_kind)
-            archive.writestr("fitted.json", json.dumps(fitted))
+            write_undated(archive, "fitted.json", json.dumps(fitted))
         np.save(draft / "learned.npy", detector.learned)
         record = {
             "format": FORMAT,
