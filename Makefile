@@ -7,7 +7,7 @@ export PATH := $(BIN):$(PATH)
 # Any other shell than the default stops older makes from looking up commands on their own PATH.
 SHELL := /usr/bin/env sh
 
-.PHONY: demo test test-slow baf sample power remedies checks tables study book lab ready
+.PHONY: demo test test-slow baf sample power remedies checks production tables study book lab ready
 
 demo: ready
 	dvc repro
@@ -47,6 +47,9 @@ remedies: .venv/installed
 
 checks: .venv/installed
 	python nbs/stages/run.py nbs/stages/checks.ipynb work/checks/checks.ipynb
+
+production: .venv/installed
+	python nbs/stages/run.py nbs/stages/production.ipynb work/production/production.ipynb
 
 tables: ready
 	dvc repro studies/tables/dvc.yaml

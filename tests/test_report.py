@@ -1,10 +1,16 @@
 """The page of `naf report`, as text and in a real browser."""
 
 import base64
+import io
+import json
 import re
+from datetime import date
+from unicodedata import normalize
 
 import numpy as np
 import pytest
+from bs4 import BeautifulSoup
+from pypdf import PdfReader
 
 import naf
 from tests.helpers import ROOT, loans
@@ -41,7 +47,7 @@ def test_the_page_holds_the_figures_and_no_row(report):
 def test_without_a_later_table_the_figures_are_trainings(report, tmp_path):
     naf.save(report[1], tmp_path / "model")
     naf.write_report(naf.load(tmp_path / "model"), page := tmp_path / "report.html")
-    assert f"<td>{report[1].card.forecast.recall.share:.3f} (" in page.read_text()
+    assert f"<td>{report[1].card.forecast.recall.share:.1%} (" in page.read_text()
     assert page.read_text().count("<img") == 4
     naf.write_report(naf.load(ROOT / "tests/saved_models/format-1/logistic"), page)
     assert "kept no record" in page.read_text() and "Not measured" in page.read_text()
@@ -64,6 +70,65 @@ def test_the_page_in_a_browser(report, browser, width):
     page.click("nav >> text=Fairness")
     assert 0 <= page.locator("#Fairness").bounding_box()["y"] + 1 < 50
     assert events == [report[0].as_uri()]
+
+
+A4_TEXT_WIDTH = 680  # pixels: 210 mm less two margins of 15
+
+
+def lost_on_paper(browser, html):
+    """The cells that the printed page lacks, or that reach over its margin."""
+    page = browser.new_page(viewport={"width": A4_TEXT_WIDTH, "height": 900})
+    page.set_content(html)
+    page.emulate_media(media="print")
+    cells = page.locator("td, th").evaluate_all("all => all.map(c => [c.innerText, c.getBoundingClientRect().right])")
+    sheets = PdfReader(io.BytesIO(page.pdf(format="A4"))).pages
+    printed = "".join(normalize("NFKC", "".join(sheet.extract_text() for sheet in sheets)).split())
+    assert len(cells) > 250
+    return [text for text, right in cells if right > A4_TEXT_WIDTH + 1 or "".join(text.split()) not in printed]
+
+
+def test_every_cell_is_on_the_printed_page(browser, tmp_path):
+    def table(seed):
+        cells = loans(3_000, seed).replace({"app": "a_channel_with_a_very_long_name_" * 3})
+        return cells.assign(amount=1_000 * cells.amount)
+
+    schema = {"amount": "amount", "audit": ["channel"], "group": {"column": "age", "at_least": 50}}
+    naf.write_report(naf.train(table(0), "logistic", schema), tmp_path / "report.html", table(1))
+    html = (tmp_path / "report.html").read_text()
+    assert lost_on_paper(browser, html) == []
+    assert lost_on_paper(browser, html.replace("@media print", "@media none")) != []
+
+
+def test_the_summary_names_the_model_and_what_is_wrong_with_it(tmp_path):
+    def summary(detector, *table):
+        text_of(detector, tmp_path, *table)
+        page = BeautifulSoup((tmp_path / "report.html").read_text(), "html.parser")
+        parts = page.find(id="Data").find_previous_siblings(["p", "table"])
+        return " ".join(part.text for part in parts), " ".join(
+            part.text for part in parts if "alarm" in part.get("class", "")
+        )
+
+    detector = naf.train(loans(6_000), "logistic", audit=["channel"])
+    naf.save(detector, tmp_path / "loans-v3")
+    checksum = json.loads((tmp_path / "loans-v3/model.json").read_text())["checksum"]
+    assert checksum in summary(detector)[0]
+    text, alarms = summary(naf.load(tmp_path / "loans-v3"), loans(3_000, 1).assign(age=lambda rows: rows.age + 30))
+    assert all(words in text for words in ("loans-v3", checksum, str(date.today()), "a simple scorecard"))
+    assert (
+        "with channel web are flagged more" in alarms and "'age' has drifted" in alarms and "channel app" not in alarms
+    )
+    assert checksum not in summary(naf.move_threshold(detector, loans(3_000, 1)))[0]
+
+    stump = naf.train(loans(6_000), "lightgbm", trees=3, leaves=2, learning_rate=0.01, fpr=0.3)
+    assert "is beaten by a simple scorecard" in summary(stump, loans(6_000, 1))[1]
+
+
+def test_the_page_speaks_in_words_and_gives_one_fraud_no_auc(report, tmp_path):
+    text = BeautifulSoup(report[0].read_text(), "html.parser").get_text(" ")
+    assert not re.search("roc_auc|score_psi|alert_rate|fpr_ratio", text) and "population stability index" in text
+    later = foreign(400, 1)
+    later = later.drop(later.index[later.fraud == "yes"][1:]).assign(applied="2025-06-01")
+    assert not re.search(r"<td>[01]\.\d{3} \(", text_of(report[1], tmp_path, later))
 
 
 def text_of(detector, folder, *table):

@@ -242,12 +242,13 @@ class Backtest(Shown):
 
         of_budget.axhline(self.policy.budget, color="black", linestyle=":", linewidth=1, label="budget")
         ticks = spaced_ticks(len(names), most=6)
+        rotation = 30 if len(names[0]) > len("Jan") else 0
         for axis, question, label in [
             (of_budget, "Is the budget kept?", title),
             (of_recall, "How much is caught?", "recall"),
         ]:
-            axis.set_xticks(ticks, [short(name, most=10) for name in names[ticks]], rotation=30)
-            axis.set(title=question, ylabel=label, ylim=(0, 1.08 * axis.get_ylim()[1]))
+            axis.set_xticks(ticks, [short(name, most=10) for name in names[ticks]], rotation=rotation)
+            axis.set(title=question, xlabel="period", ylabel=label, ylim=(0, 1.08 * axis.get_ylim()[1]))
             as_rates(axis.yaxis)
         of_cost.axvline(0, color="black", linewidth=0.5)
         of_cost.set_yticks(range(len(self.overall)), self.overall.index)

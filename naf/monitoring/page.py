@@ -8,6 +8,7 @@ __all__ = ['Section', 'LONGEST_SETTING', 'ALARMS_IN_THE_SUMMARY', 'BESIDE_THE_BA
            'TEMPLATE', 'SIGNATURE', 'write_report']
 
 # %% ../../nbs/monitoring/page.ipynb #aa089c83
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
@@ -79,7 +80,7 @@ def _settings(detector: Detector) -> Section:
     return [settings | {f"Settings of {card.model}": ", ".join(of_model) or "none"}]
 
 # %% ../../nbs/monitoring/page.ipynb #c7b5f8d1
-ALARMS_IN_THE_SUMMARY = 5  # the latest; all are listed under Drift
+ALARMS_IN_THE_SUMMARY = 10  # kinds; all alarms are listed under Drift
 BESIDE_THE_BASELINE = {"above": "beats", "below": "is beaten by", "not distinguishable from": "does not clearly beat"}
 
 
@@ -140,7 +141,8 @@ def _about_fairness(audit: Audit | None) -> list[str]:
 
 def _about_alarms(alarms: list[str]) -> list[str]:
     count = f"Alarms in the later table, listed under Drift: {len(alarms) or 'none'}."
-    return [count, *(Alarm(f"ALARM. {alarm}") for alarm in alarms[-ALARMS_IN_THE_SUMMARY:])]
+    latest_by_kind = {re.sub(r"^In .*?: |\d+\.\d+", "", alarm): alarm for alarm in alarms}  # less period and figures
+    return [count, *(Alarm(f"ALARM. {alarm}") for alarm in list(latest_by_kind.values())[:ALARMS_IN_THE_SUMMARY])]
 
 
 def _summary(detector: Detector, later: Assessment | None) -> Section:

@@ -72,7 +72,7 @@ LINK_PREFIX = "link_"
 
 def is_link_feature(name: str) -> bool:
     """Whether a column has one of the names that `naf links` gives."""
-    return bool(re.fullmatch(rf"{LINK_PREFIX}.+_(count_[\d.e+]+d?|partners|earlier_frauds|since_last)", name))
+    return bool(re.fullmatch(rf"{LINK_PREFIX}.+_(count_[\d.e+]+d?|partners|earlier_frauds|since_last)", name.lower()))
 
 
 @lru_cache(maxsize=8_192)

@@ -81,7 +81,7 @@ def _as_arrow_reads_them(cells: pd.Series) -> Array | None:
             pa.array(cells[:1]).cast(kind)  # Arrow is slow to fail on all cells
             moments = pa.array(cells).cast(kind)
             if not moments.null_count:
-                return np.asarray(moments.cast("int64")) // 1_000_000
+                return np.asarray(moments.cast("int64").to_numpy() // 1_000_000)
     return None
 
 

@@ -202,11 +202,9 @@ class Table(Shown):
         return f"{line}; {blanks:,} of them have a blank, which counts as the median" if blanks else line
 
     def _about_links(self) -> str | None:
-        keys = [
-            name
-            for name, reason in self.left_out.items()
-            if reason in (ID, ADDRESSES) or (reason == FREE_TEXT and suggests(name, "key"))
-        ]
+        keys = [name for name, reason in self.left_out.items() if reason in (ID, ADDRESSES)]
+        others = [name for name, reason in self.left_out.items() if reason == FREE_TEXT]
+        keys += [name for name in [*others, self.schema.id] if name and suggests(name, "key", "phone")]
         if not keys or any(map(is_link_feature, self.schema.numeric)):
             return None
         return f"naf links can make features of {', '.join(keys)}, by counting the earlier rows that share a value"
