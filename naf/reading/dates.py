@@ -334,7 +334,7 @@ def timeline(table: pd.DataFrame, schema: Schema, day_first: bool | None = None)
         return Timeline(np.zeros(len(table)), np.zeros(len(table), int), ["all"])
     cells = table[schema.time]
     is_coded = cells.astype("str").str.strip().isin(schema.codes(schema.time))
-    problem = "is missing, and each row needs its time. Fill it in, remove the row, or ignore the column."
+    problem = "is no time, and each row needs one. Fill it in, remove the row, or ignore the column."
     refuse(cells, clean_text(cells).isna() | is_coded, problem)
 
     numbers = period_numbers(cells, schema)

@@ -37,6 +37,7 @@ def define(study: str, source: str, size: str) -> None:
         "power",
         "remedies",
         "checks",
+        "production",
         read_yaml("params.yaml").get("study", "demo"),
     ):
         sys.exit(f"Error: the name {study!r} is taken by what `make` runs. Choose another.")
