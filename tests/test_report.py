@@ -39,7 +39,7 @@ def test_the_page_holds_the_figures_and_no_row(report):
     page = path.read_text()
     pictures = "".join(base64.b64decode(picture).decode() for picture in re.findall(r'base64,([^"]+)', page))
     auc = naf.evaluate(detector, foreign(2_000, 1)).metrics.roc_auc["all"]
-    assert f"<td>{auc:.3f} (" in page and "note (constant)" in page and "applied 2025-01-01 to 2025-04-30" in page
+    assert f"<td>{auc:.3f} <span" in page and "note (constant)" in page and "applied 2025-01-01 to 2025-04-30" in page
     assert not re.search(r"R\d-\d{5}", page + pictures) and str(path.parent) not in page
     assert all(name in pictures for name in ("金額 &lt;b&gt;$x$", "العمر", "ऐप &amp;amp; Ω"))
 
@@ -47,7 +47,7 @@ def test_the_page_holds_the_figures_and_no_row(report):
 def test_without_a_later_table_the_figures_are_trainings(report, tmp_path):
     naf.save(report[1], tmp_path / "model")
     naf.write_report(naf.load(tmp_path / "model"), page := tmp_path / "report.html")
-    assert f"<td>{report[1].card.forecast.recall.share:.1%} (" in page.read_text()
+    assert f"<td>{report[1].card.forecast.recall.share:.1%} <span" in page.read_text()
     assert page.read_text().count("<img") == 4
     naf.write_report(naf.load(ROOT / "tests/saved_models/format-1/logistic"), page)
     assert "kept no record" in page.read_text() and "Not measured" in page.read_text()

@@ -11,6 +11,7 @@ __all__ = ['Part', 'FEWEST_DIGITS', 'Arguments', 'FIGURE_WIDTH', 'PROGRESS_DELAY
 import base64
 import html
 import io
+import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -63,6 +64,9 @@ _ALARM_STYLE = (
 )
 
 
+_INTERVAL = r"\([−+\d.,%]{1,9}, [−+\d.,%]{1,9}\)"  # which is kept on one line
+
+
 def _text(part: Part) -> str:
     if isinstance(part, str):
         return printable(part)
@@ -80,7 +84,8 @@ def _html(part: Part) -> str:
         if isinstance(part, dict):
             facts = _as_text(pd.Series(part).to_frame()).to_html(border=0, header=False)
             return str(facts.replace("<td>", '<td style="text-align: left">'))
-        return str(_as_text(part).to_html(border=0))
+        table = _as_text(part).to_html(border=0)
+        return re.sub(_INTERVAL, r'<span style="white-space: nowrap">\g<0></span>', table)
 
 
 def text_of(parts: Iterable[Part]) -> str:

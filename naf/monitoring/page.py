@@ -407,8 +407,10 @@ TEMPLATE = """\
       nav { display: none; }
       h2, p:has(+ table) { break-after: avoid; }
       table { display: table; width: 100%; font-size: 7.5pt; }
-      th, td { padding: 0.15rem 0.3rem; overflow-wrap: anywhere; min-width: 5.6em; }
-      tr, img, .alarm { break-inside: avoid; }
+      th, td { padding: 0.15rem 0.3rem; overflow-wrap: break-word; max-width: 14em; }
+      tbody th { min-width: 6.5em; }
+      td:only-of-type { max-width: 50em; }
+      tr, img, .alarm, table:not(:has(tr:nth-child(15))) { break-inside: avoid; }
     }
   </style>
 </head>
