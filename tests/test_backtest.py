@@ -135,6 +135,20 @@ def test_a_threshold_that_is_moved_each_month_still_shows_a_slow_attack():
     assert "hiding an attack" in str(evaluate(detector, unlabelled[month_of(table) == "2025-09"]).alarms)
 
 
+def test_an_unsteady_past_does_not_excuse_a_broken_capacity():
+    table = year(2_000)
+    factor = month_of(table).map(dict(zip(MONTHS, [1, 0.2, 2.5, 0.2, 2.5, 1, 1, 1, 2.2])))
+    table["amount"] *= factor
+    detector = train(table[month_of(table) <= "2025-06"], "logistic", capacity=0.05)
+    later = table[month_of(table) >= "2025-08"].drop(columns="fraud")
+    in_september = month_of(later) == "2025-09"
+    moved = move_threshold(detector, later[in_september])
+    assert detector.score(later[in_september], force=True).alert.mean() > 0.11
+    assert "of the rows are alerts" in str(evaluate(detector, later[in_september]).alarms)
+    assert "hiding an attack" in str(evaluate(moved, later[in_september]).alarms)
+    assert not evaluate(detector, later[~in_september]).alarms
+
+
 def test_when_fraud_changes_the_estimates_go_wrong_and_learning_pays():
     steady = year(2_000)
     is_later = month_of(steady) >= "2025-05"

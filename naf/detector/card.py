@@ -473,9 +473,13 @@ class Card(BaseModel, frozen=True, extra="forbid", serialize_by_alias=True, vali
 
     @property
     def usual_alert_rate(self) -> Rate:
-        """The share of alerts when the threshold was set, with the doubt of its rows and of its unsteadiness."""
+        """The share of alerts when the threshold was set, with the doubt of its rows and of its unsteadiness.
+
+        A capacity is a promise about this very share, so there an unsteady past excuses nothing.
+        """
         size = self.score_profile.size if self.score_profile else self.set_aside.rows
-        return widened(Rate(self.set_aside.alert_rate, size), self.set_aside.unsteadiness)
+        rate = Rate(self.set_aside.alert_rate, size)
+        return rate if self.policy.capacity else widened(rate, self.set_aside.unsteadiness)
 
     def stake(self, features: pd.DataFrame) -> Array | float:
         """What the scores of these rows are multiplied by to rank them."""
