@@ -82,6 +82,8 @@ def test_following_holds_the_budget_where_a_frozen_threshold_does_not(drifting, 
     assert errors.following.median() < largest_error and errors.frozen.median() > 1
     assert np.allclose(found.overall.median_budget_error[errors.columns], errors.median())
     assert found.strategy in ("following", "retrained") and f"Use the strategy '{found.strategy}'" in str(found)
+    assert "a larger budget may pay" in found.advice
+    assert "larger budget" not in backtest(drifting, "logistic", miss_cost=2, **{budget: 0.05}).advice
 
 
 def test_the_figures_are_those_of_the_public_functions(drifting):

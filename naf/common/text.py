@@ -28,13 +28,14 @@ def spreadsheet_text(text: pd.Series) -> pd.Series:
     """`text`, with an apostrophe before each cell that a spreadsheet would take for a formula."""
     first_characters = text.str[:1]
     signs = [first for first in first_characters.dropna().unique() if first.isspace() or first in tuple("=+-@")]
-    suspects = text[first_characters.isin(signs).to_numpy()]  # the first character rules out nearly all
+    is_formula = np.array(first_characters.isin(signs))  # the first character rules out nearly all
+    if not is_formula.any():
+        return text
+    suspects = text[is_formula]
     starts_like_a_formula = suspects.str.match(r"\s*[=+\-@]|[\t\r]")
     is_number = suspects.str.fullmatch(r"[+-]?[\d.,]*\d\.?(?:[eE][+-]?\d+)?%?")
-    formulas = suspects[starts_like_a_formula & ~is_number]
-    if formulas.empty:
-        return text
-    return text.mask(text.isin(formulas), "'" + text)
+    is_formula[is_formula] = starts_like_a_formula & ~is_number
+    return text.mask(is_formula, ("'" + text).array)
 
 
 def markdown_text(text: str) -> str:
@@ -78,15 +79,16 @@ def _csv_cells(column: pd.Series, digits: int | None, separator: str) -> pa.Arra
     return _float_cells(column)
 
 
-def _csv_lines(columns: list[pa.Array], separator: str) -> str:
-    """The text of these columns' rows, each with its line ending."""
+def _csv_lines(columns: list[pa.Array], separator: str) -> bytes:
+    """The text of these columns' rows in UTF-8, each with its line ending."""
     if not columns or not len(columns[0]):
-        return ""
-    filled = [cells.fill_null("") for cells in columns]
-    lines = compute.binary_join_element_wise(*filled, pa.scalar(separator, _TEXT)).to_pylist()
+        return b""
+    joined = compute.binary_join_element_wise(*columns, pa.scalar(separator, _TEXT), null_handling="replace")
+    lines = pa.chunked_array(joined if isinstance(joined, pa.ChunkedArray) else [joined]).combine_chunks()
     if len(columns) == 1:
-        lines = [line or '""' for line in lines]  # an empty line would be no row
-    return os.linesep.join(lines) + os.linesep
+        lines = compute.replace_substring_regex(lines, "^$", '""')  # an empty line would be no row
+    text = compute.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), pa.scalar(os.linesep, _TEXT))
+    return bytes(text[0].as_buffer()) + os.linesep.encode()
 
 
 def write_csv(
@@ -96,7 +98,7 @@ def write_csv(
 
     With `append`, the rows are added to the file without a header. `digits` is the significant digits of a float.
     """
-    with path.open("a" if append else "w", encoding="utf-8", newline="") as file:
+    with path.open("ab" if append else "wb") as file:
         if not append:
             header = [_text_cells(pd.Series([name], dtype="str"), separator) for name in table.columns]
             file.write(_csv_lines(header, separator))

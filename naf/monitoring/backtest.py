@@ -153,7 +153,11 @@ def _advice(overall: pd.DataFrame, estimates: dict[str, dict[str, Estimate]]) ->
         rivals = "those that keep it"
     cost = f"it is the cheapest of {rivals}" if name == cheapest else f"none of {rivals} is clearly cheaper"
     kept = f"{row.periods - row.periods_over:.0f} of {row.periods:.0f} periods"
-    return name, f"Use the strategy '{name}': it keeps the budget in {kept}, and {cost}."
+    advice = f"Use the strategy '{name}': it keeps the budget in {kept}, and {cost}."
+    frozen = overall.loc["frozen"]
+    if row.cost_change_low > 0 and frozen.alert_rate > row.alert_rate:
+        advice += " The frozen model costs less by raising more alerts, so a larger budget may pay."
+    return name, advice
 
 # %% ../../nbs/monitoring/backtest.ipynb #0f036782
 MOST_NOTES = 3  # different ones, in what is printed; the table of periods has them all
@@ -377,4 +381,6 @@ def backtest(
         f"Replayed {table.schema.time} {period_names[first]} to {period_names[-1]} at {policy}, with labels "
         f"{delay} period{'' if delay == 1 else 's'} late. In the costs, {costs}."
     )
+    if table.schema.weight:
+        setting += f" Counts are of the file's rows, and all other figures are weighted by {table.schema.weight}."
     return Backtest(periods, overall, *_advice(overall, estimates), policy, setting)
