@@ -181,7 +181,9 @@ class Backtest(Shown):
         name = self.strategy or "frozen"
         periods = self.periods[self.periods.strategy == name].set_index("period")
         shown = [*COUNTS, "alert_rate", "fpr", "recall", "precision", "money_caught", "cost"]
-        alarms = [Alarm(f"ALARM in {period}. {alarm}") for period, alarm in periods.alarm.items() if alarm]
+        alarms: list[str] = [Alarm(f"ALARM in {period}. {alarm}") for period, alarm in periods.alarm.items() if alarm]
+        if alarms and name != "frozen":
+            alarms.insert(0, "The alarms count the alerts of a threshold that stands still within the period.")
         return [
             self.setting,
             f"Period by period, with the strategy '{name}':",
