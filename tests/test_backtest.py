@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from naf import NafError, backtest, evaluate, move_threshold, train
+from naf import NafError, backtest, evaluate, links, move_threshold, train
+from naf.monitoring.strategies import rows_of_cells, with_frauds_held_back
+from naf.reading.table import read_table
 from tests.helpers import loans
 
 MONTHS = [f"2025-{month:02d}" for month in range(1, 10)]
@@ -44,6 +46,36 @@ def test_no_label_is_seen_before_it_is_in(delay):
     changed = changed_periods(backtest(table, **options), backtest(relabelled, **options))
     may_know = MONTHS[5 + delay : 8]
     assert changed == {"frozen": [], "following": [], "updated": may_know, "retrained": may_know}
+
+
+def with_devices(table):
+    devices = np.random.default_rng(0).integers(0, len(table) // 3, len(table))
+    return table.assign(device=[f"d{number}" for number in devices])
+
+
+def test_no_label_is_seen_through_a_link_that_was_made_with_a_shorter_delay():
+    table = with_devices(year(months=MONTHS[:8]))
+    in_may = month_of(table) == "2025-05"
+    relabelled = table.copy()
+    relabelled.loc[in_may, "fraud"] = table.fraud[in_may].sample(frac=1, random_state=0).values
+    before, after = (
+        backtest(links(cells, "device", label_delay=0), "logistic", delay=1, start="2025-05")
+        for cells in (table, relabelled)
+    )
+    assert changed_periods(before, after) == {"frozen": MONTHS[6:8], "following": MONTHS[6:8], "retrained": MONTHS[6:8]}
+
+
+def test_links_that_are_late_enough_keep_their_counts_and_their_history():
+    table = with_devices(year())
+    is_recent = month_of(table) >= "2025-07"
+    for linked in (
+        links(table, "device"),
+        links(table[is_recent], "device", history=table[month_of(table) < "2025-05"]),
+    ):
+        counts = linked.link_device_earlier_frauds.to_numpy(float)
+        read = read_table(linked)
+        held_back = with_frauds_held_back(rows_of_cells(read), read, delay=1).features.link_device_earlier_frauds
+        assert counts.sum() > 100 and np.array_equal(held_back, counts)
 
 
 def test_no_row_is_seen_before_it_arrives():

@@ -28,7 +28,7 @@ from ..evaluation.intervals import Bootstrap, Estimate
 from ..evaluation.walk import Step, walk
 from .alarms import estimates_from_scores, spaced_ticks
 from .evaluating import decision_metrics, in_words
-from .strategies import HOW_TO_RUN, Decided, Team, rows_of_cells, strategies_for
+from .strategies import HOW_TO_RUN, Decided, Team, rows_of_cells, strategies_for, with_frauds_held_back
 from ..reading.cells import Source
 from ..reading.schema import AnySchema
 from ..reading.table import Table, read_table
@@ -371,7 +371,8 @@ def backtest(
     strategies = strategies_for(Team(table, options | settings), estimator_for(table, model, seed, device, **settings))
     names = list(strategies)
     period_names = table.whole_time.names
-    on_the_way = walk(rows_of_cells(table), strategies, first, delay, has_label=table.is_labelled)
+    cells = with_frauds_held_back(rows_of_cells(table), table, delay)
+    on_the_way = walk(cells, strategies, first, delay, has_label=table.is_labelled)
     steps = list(progress(on_the_way, "replaying", total=len(period_names) - first, unit=" periods"))
 
     rows, alerts = _judged(table, steps, names)
