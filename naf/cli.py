@@ -358,7 +358,7 @@ def links(
 ) -> None:
     """Add counts of the earlier applications that share a device, an email or another key."""
     from naf.detector.output import check_table_out, write_table
-    from naf.reading.inference import is_link_feature
+    from naf.reading.schema import is_link_feature
 
     def is_ours(cells: "pd.DataFrame") -> bool:
         return is_link_feature(cells.columns[-1])

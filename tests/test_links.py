@@ -148,6 +148,14 @@ def test_bad_input_is_named(change, options, message):
         links(TABLE.assign(**change), **{"on": ON} | options)
 
 
+def test_forgotten_links_and_a_forgotten_history_are_named():
+    linked = links(TABLE, "device")
+    assert "--history" in linked.attrs["notices"][-1]
+    assert "--history" not in " ".join(links(TABLE[-50:], "device", history=TABLE[:-50]).attrs["notices"])
+    with pytest.raises(NafError, match=r"link_device.* naf links"):
+        train(linked, "logistic", {"entity": "device"}).score(TABLE)
+
+
 def test_the_command_replaces_only_its_own_output(naf, tmp_path):
     TABLE.to_csv(file := tmp_path / "table.csv", index=False)
     TABLE.to_csv(other := tmp_path / "other.csv", index=False)

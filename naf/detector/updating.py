@@ -78,9 +78,9 @@ class NewRows(NamedTuple):
 def _objection_to_labels(card: Card, table: Table, labelled: Scored) -> str | None:
     """Why the table's labels cannot be used, if they cannot."""
     if not len(table.rows):
-        return "There are none."
+        return "The table has no labels."
     if min(table.rows.frauds, table.rows.legitimate) < FEWEST_OF_A_CLASS:
-        return f"There are under {FEWEST_OF_A_CLASS} of one class."
+        return f"The table has under {FEWEST_OF_A_CLASS} labels of one class."
     try:
         check_labels(table)
         refuse_few_frauds(card, table.schema, labelled)

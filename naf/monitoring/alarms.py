@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['TIMES_USUAL_PSI', 'CHANGED_ODDS', 'BY_CHANCE', 'odds_have_changed', 'alarms_of_scores', 'estimates_from_scores',
-           'spaced_ticks', 'Drift']
+           'spaced_ticks', 'period_label', 'Drift']
 
 # %% ../../nbs/monitoring/alarms.ipynb #53f696d5
+import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -147,6 +148,12 @@ def spaced_ticks(count: int, most: int) -> Array:
     return np.arange(count)[::-step]
 
 
+def period_label(name: str) -> str:
+    """A period's name beside an axis. A week is shown by its first day."""
+    first_day = re.sub(r"/\d{4}-\d\d-\d\d$", "", name)
+    return short(first_day, most=10)
+
+
 @dataclass(frozen=True)
 class Drift:
     """How later rows differ from those of training, period by period."""
@@ -200,5 +207,5 @@ class Drift:
         image = axis.pcolormesh(shown.to_numpy(), cmap="Oranges", vmin=0, vmax=2 * MAX_PSI, edgecolors="white")
         axis.set_yticks(np.arange(len(shown)) + 0.5, [short(name, most=24) for name in shown.index])
         ticks = spaced_ticks(shown.shape[1], most=9)
-        axis.set_xticks(ticks + 0.5, [short(name, most=10) for name in shown.columns[ticks]], rotation=30)
+        axis.set_xticks(ticks + 0.5, [period_label(name) for name in shown.columns[ticks]], rotation=30)
         axis.figure.colorbar(image, label="PSI", extend="max")

@@ -16,7 +16,7 @@ import pandas as pd
 
 from ..catalog import estimator_for
 from ..common.defaults import DEFAULT_DELAY, DEFAULT_MODEL, MISS_COST, REVIEW_COST
-from ..common.display import Alarm, Part, Shown, as_rates, new_figure, progress, short, styled
+from ..common.display import Alarm, Part, Shown, as_rates, new_figure, progress, styled
 from ..common.errors import NafError, suggestion
 from ..common.text import RATE, number, with_interval
 from ..data.rows import Array, Rows
@@ -26,7 +26,7 @@ from ..detector.training import ROLES, policy_for
 from ..evaluation.decision import Policy
 from ..evaluation.intervals import Bootstrap, Estimate
 from ..evaluation.walk import Step, walk
-from .alarms import estimates_from_scores, spaced_ticks
+from .alarms import estimates_from_scores, period_label, spaced_ticks
 from .evaluating import decision_metrics, in_words
 from .strategies import HOW_TO_RUN, Decided, Team, rows_of_cells, strategies_for, with_frauds_held_back
 from ..reading.cells import Source
@@ -253,7 +253,7 @@ class Backtest(Shown):
             (of_budget, "Is the budget kept?", title),
             (of_recall, "How much is caught?", "recall"),
         ]:
-            axis.set_xticks(ticks, [short(name, most=10) for name in names[ticks]], rotation=rotation)
+            axis.set_xticks(ticks, [period_label(name) for name in names[ticks]], rotation=rotation)
             axis.set(title=question, xlabel="period", ylabel=label, ylim=(0, 1.08 * axis.get_ylim()[1]))
             as_rates(axis.yaxis)
         of_cost.axvline(0, color="black", linewidth=0.5)

@@ -18,7 +18,7 @@ from scipy.stats import binom
 
 from .. import __version__
 from ..common.defaults import DEFAULT_FPR, MAX_PSI
-from ..common.display import Alarm, Part, Shown, as_rates, new_figure, short, styled
+from ..common.display import Alarm, Part, Shown, as_rates, new_figure, styled
 from ..common.errors import NafError, listing
 from ..common.text import RATE, with_interval
 from ..data.rows import Array, Rows
@@ -32,7 +32,7 @@ from ..evaluation.drift import NOTABLE_PSI
 from ..evaluation.intervals import Z_95, Rate, effective_size
 from ..evaluation.metrics import ranking_metrics
 from ..evaluation.thresholds import fpr_ratio
-from .alarms import BY_CHANCE, Drift, odds_have_changed, spaced_ticks
+from .alarms import BY_CHANCE, Drift, odds_have_changed, period_label, spaced_ticks
 from .audit import Audit
 from ..reading.cells import Source
 from ..reading.labels import collapse, not_in_yet, refuse_inverted, selected_by
@@ -152,7 +152,7 @@ class Assessment(Shown):
             rates = rates.drop("all")
         left.plot(rates.to_numpy(), marker="o")
         ticks = spaced_ticks(len(rates), most=6)
-        left.set_xticks(ticks, [short(name, most=10) for name in rates.index[ticks]], rotation=30)
+        left.set_xticks(ticks, [period_label(name) for name in rates.index[ticks]], rotation=30)
         top = 1.2 * rates.max() + 1e-3  # above 0 even if there is no alert
         left.set(xlabel="period", ylabel="alert rate", xlim=(-0.5, len(rates) - 0.5), ylim=(0, top))
         as_rates(left.yaxis)
@@ -285,7 +285,7 @@ def _doubts(detector: Detector, later: LaterTable, data: Step, biased_column: st
     table = later.table
     returning = later.known.returning.sum()
     if returning:
-        yield f"{returning:,} rows are of entities that the model has seen, and may flatter it for new ones."
+        yield f"In {returning:,} of the rows the model has seen the entity before, which may flatter it for new ones."
     if not table.schema.accepts("few-frauds"):
         fall = collapse(table.rows, table.time)
         if fall:

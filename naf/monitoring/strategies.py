@@ -27,9 +27,8 @@ from ..evaluation.decision import following_alerts, order_of_arrival
 from ..evaluation.walk import Known, Strategy
 from ..models.classifier import Classifier
 from .alarms import alarms_of_scores
-from ..reading.inference import LINK_PREFIX
 from ..reading.linking import keys_of
-from ..reading.schema import FRAUD_RATE_CHECKS, Schema
+from ..reading.schema import FRAUD_RATE_CHECKS, LINK_PREFIX, Schema
 from ..reading.table import Table
 from ..reading.totals import checked_cells
 

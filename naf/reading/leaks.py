@@ -20,8 +20,8 @@ from sklearn.preprocessing import normalize
 from ..common.errors import NafError
 from ..data.rows import Array, Rows
 from ..data.split import undersample
-from .inference import is_link_feature, suggests
-from .schema import schema_line
+from .inference import suggests
+from .schema import is_link_feature, schema_line
 from .values import evenly_sampled
 
 # %% ../../nbs/reading/leaks.ipynb #33450f7f

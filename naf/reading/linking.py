@@ -29,9 +29,9 @@ from naf.reading.dates import (
     timeline,
     year_column,
 )
-from .inference import LINK_PREFIX, is_link_feature, label_column, phone_digits, suggests, time_column
+from .inference import label_column, phone_digits, suggests, time_column
 from .labels import read_label
-from .schema import AnySchema, Schema, column_key, find_column
+from .schema import LINK_PREFIX, AnySchema, Schema, column_key, find_column, is_link_feature
 from .table import Table, source_and_schema
 from .totals import checked_cells
 from .values import BLANKS, clean_text, fold_case, refuse
@@ -364,5 +364,7 @@ def links(
         f"Added {features.shape[1]} columns for {', '.join(names)}. {_about_time(files[-1], time, dated)}",
         about_labels,
     ]
+    if history is None:
+        notices.append("Only this table's rows were counted. If there are earlier ones, give them with --history.")
     linked.attrs = cells.attrs | {"notices": notices}
     return linked

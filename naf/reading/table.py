@@ -30,13 +30,12 @@ from naf.reading.inference import (
     complete_schema,
     entity_columns,
     find_entities,
-    is_link_feature,
     sample_of,
     suggests,
 )
 from .labels import awaited, collapse, not_in_yet, read_label, refuse_inverted, selected_by
 from .leaks import refuse_leaks, time_proxies
-from .schema import AnySchema, Schema, column_key, find_column, load_schema
+from .schema import AnySchema, Schema, column_key, find_column, is_link_feature, load_schema
 from .totals import checked_cells
 from naf.reading.values import (
     TRUTHS,

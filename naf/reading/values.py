@@ -25,7 +25,7 @@ from pyarrow import compute
 
 from ..common.errors import NafError, listing
 from ..data.rows import Array
-from .schema import Schema, column_key, schema_line
+from .schema import Schema, column_key, is_link_feature, schema_line
 
 # %% ../../nbs/reading/values.ipynb #922cd1c5
 BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "?", ".", "\\n")
@@ -451,7 +451,10 @@ def named_as_in(cells: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     written = {column_key(name): name for name in cells}
     absent = [name for name in names if column_key(name) not in written]
     if absent:
-        raise NafError(f"The table has no column {listing(absent)}, which the model needs.")
+        message = f"The table has no column {listing(absent)}, which the model needs."
+        if any(map(is_link_feature, absent)):
+            message += " Add its link features with naf links, with the options of training and the --history."
+        raise NafError(message)
     return cells.rename(columns={written[column_key(name)]: name for name in names})
 
 
