@@ -90,7 +90,7 @@ def lost_on_paper(browser, html):
 def test_every_cell_is_on_the_printed_page(browser, tmp_path):
     def table(seed):
         cells = loans(3_000, seed).replace({"app": "a_channel_with_a_very_long_name_" * 3})
-        return cells.assign(amount=1_000 * cells.amount)
+        return cells.assign(amount=1_000_000 * cells.amount)
 
     schema = {"amount": "amount", "audit": ["channel"], "group": {"column": "age", "at_least": 50}}
     naf.write_report(naf.train(table(0), "logistic", schema), tmp_path / "report.html", table(1))
@@ -135,6 +135,12 @@ def text_of(detector, folder, *table):
     naf.write_report(detector, folder / "report.html", *table)
     page = (folder / "report.html").read_text()
     return page + "".join(base64.b64decode(picture).decode() for picture in re.findall(r'base64,([^"]+)', page))
+
+
+def test_a_page_and_a_notebook_give_the_forecast_like_any_other_rate(tmp_path):
+    detector = naf.train(loans(2_000), "logistic")
+    for shown in (text_of(detector, tmp_path), detector._repr_html_()):
+        assert f"That catches {detector.card.forecast.recall.share:.1%} (" in shown
 
 
 @pytest.mark.parametrize("people", [500, 100])

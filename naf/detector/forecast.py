@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['STRETCHES', 'FIRST_FIT', 'FEWEST_TO_FIT', 'FEWEST_TO_MEASURE', 'Skill', 'Z_FOR_SKILL', 'Z_FOR_NO_SKILL',
-           'FOLD_VARIANCE_FACTOR', 'USEFUL_AUC', 'SUSPICIOUS_AUC', 'Basis', 'CURVE', 'LEAST_VARIANCE', 'SMALL_FPR',
-           'BASES', 'WARNINGS', 'stretches', 'Scored', 'Measured', 'walk_forward', 'unsteadiness', 'fpr_unsteadiness',
-           'widened', 'interval_of_rate', 'skill_of', 'Forecast']
+           'FOLD_VARIANCE_FACTOR', 'USEFUL_AUC', 'SUSPICIOUS_AUC', 'Basis', 'CURVE', 'LEAST_VARIANCE', 'ROUGH_RATE',
+           'SMALL_FPR', 'BASES', 'WARNINGS', 'stretches', 'Scored', 'Measured', 'walk_forward', 'unsteadiness',
+           'fpr_unsteadiness', 'widened', 'interval_of_rate', 'skill_of', 'Forecast']
 
 # %% ../../nbs/detector/forecast.ipynb #d1685246
 from collections.abc import Callable
@@ -174,6 +174,7 @@ Basis: TypeAlias = Literal["forward", "at random", "in turn", "new", "earlier", 
 # The FPRs at which the ROC curve is kept. They are densest where budgets usually lie.
 CURVE = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75)
 LEAST_VARIANCE = 0.01  # stands in for p(1 - p) at a recall near 0 or 1, where that would divide by zero
+ROUGH_RATE = ".0%"  # a forecast of the recall is seldom good to a point
 SMALL_FPR = 0.005  # up to this, an FPR is written with a second decimal
 BASES: dict[Basis, str] = {
     "forward": "The catch was measured forward, on {} from periods that the measured fit never saw.",
@@ -239,11 +240,15 @@ class Forecast(BaseModel, frozen=True):
         return self.model_copy(update={"recall": recall, "fpr": fpr, "basis": "earlier"})
 
     def __str__(self) -> str:
-        recall_low, recall_high = interval_of_rate(self.recall)
+        return self.in_words(ROUGH_RATE)
+
+    def in_words(self, recall_form: str) -> str:
+        """What is forecast and from which rows, with the recall written in `recall_form`."""
+        recall, low, high = (format(rate, recall_form) for rate in (self.recall.share, *interval_of_rate(self.recall)))
         fpr_low, fpr_high = interval_of_rate(self.fpr)
         form = ".1%" if self.fpr.share > SMALL_FPR else ".2%"
         sentences = [
-            f"That catches {self.recall.share:.1%} (95% interval {recall_low:.1%} to {recall_high:.1%}) of frauds,",
+            f"That catches {recall} (95% interval {low} to {high}) of frauds,",
             f"and flags {self.fpr.share:{form}} ({fpr_low:{form}} to {fpr_high:{form}}) of legitimate rows.",
             BASES[self.basis].format(f"{self.frauds:,} frauds among {self.rows:,} rows"),
         ]

@@ -25,7 +25,7 @@ import pandas as pd
 from ..catalog import capabilities_of
 from ..common.display import Part, Shown
 from ..common.errors import NafError
-from ..common.text import printable
+from ..common.text import RATE, printable
 from ..data.rows import Array
 from .card import Card
 from naf.detector.explaining import (
@@ -37,6 +37,7 @@ from naf.detector.explaining import (
     strongest_reasons,
 )
 from .flood import WAYS_ON, alert_rate_fault
+from .forecast import ROUGH_RATE
 from .unusual import BLANK, NEARLY_EMPTY, Watch, notice
 from ..evaluation.calibration import log_odds
 from ..evaluation.decision import UNKNOWN_GROUP, Decisions, RunningBudget
@@ -462,7 +463,7 @@ class Detector(Shown):
                 raise NafError(f"{fault} {WAYS_ON}")
             watch.warnings.append(fault)
 
-    def summary(self) -> str:
+    def summary(self, recall_form: str = ROUGH_RATE) -> str:
         """The threshold and where it came from, for the user."""
         card = self.card
         others, protected, common = card.thresholds
@@ -471,14 +472,14 @@ class Detector(Shown):
             above = f"{protected:{form}} for {card.columns.group} and {others:{form}} for others"
         else:
             above = f"{common:{form}}"
-        return printable(f"Alerts: {ranked} above {above}, for {card.policy}. {card.forecast}")
+        return printable(f"Alerts: {ranked} above {above}, for {card.policy}. {card.forecast.in_words(recall_form)}")
 
     def parts(self) -> list[Part]:
         """What the detector is, the latest table of each kind that went into it, and its summary."""
         facts = {"Model": f"{self.card.model}, with {len(self.card.typical):,} features"}
         for step in self.card.history:
             facts[f"{step.action.capitalize()} on"] = str(step)
-        return [facts, self.summary()]
+        return [facts, self.summary(RATE)]
 
     def plot(self) -> "Figure":
         """The most important features."""

@@ -147,7 +147,7 @@ def _about_alarms(alarms: list[str]) -> list[str]:
 
 def _summary(detector: Detector, later: Assessment | None) -> Section:
     card = detector.card
-    section: Section = [_identity(detector), detector.summary()]
+    section: Section = [_identity(detector), detector.summary(RATE)]
     if later and later.evidence:
         section += _about_later_figures(card, later, later.evidence)
     section.append(_about_baseline(_evidence_of(card, later)))
@@ -409,6 +409,7 @@ TEMPLATE = """\
       table { display: table; width: 100%; font-size: 7.5pt; }
       th, td { padding: 0.15rem 0.3rem; overflow-wrap: break-word; max-width: 14em; }
       tbody th { min-width: 6.5em; }
+      td span { display: inline-block; white-space: normal !important; }  /* paper cannot scroll */
       td:only-of-type { max-width: 50em; }
       tr, img, .alarm, table:not(:has(tr:nth-child(15))) { break-inside: avoid; }
     }
