@@ -226,7 +226,7 @@ def test_a_documented_call_works_by_position_and_by_name(text):
 
 @pytest.mark.parametrize("name", FUNCTIONS + METHODS)
 def test_functions_that_take_a_table_share_their_order(name):
-    order = ["detector", "out", "table", "application", "model", "models", "schema"]
+    order = ["detector", "out", "table", "application", "model", "models", "on", "history", "schema"]
     parameters = parameters_of(name)
     assert "source" not in [parameter.name for parameter in parameters]
     positional = [parameter.name for parameter in parameters if parameter.kind == parameter.POSITIONAL_OR_KEYWORD]

@@ -61,9 +61,9 @@ def test_a_ring_that_moves_each_month_is_not_in_the_stated_recall(model, count):
     history, later = months(range(1, count + 1), 9_000 // count, ring=3.5), months(range(8, 12), 3_000, ring=3.5)
     settings = {"stack": QUICK, "lightgbm": {"trees": 200, "learning_rate": 0.1}, "logistic": {}}[model]
     detector = naf.train(history.assign(applied=history.applied.str[:7]), model, **settings)
-    low, high = map(float, re.search(r"catches \d+% \(95% interval (\d+)% to (\d+)%\)", detector.summary()).groups())
+    low, high = map(int, re.search(r"catches \d+% \(95% interval (\d+)% to (\d+)%", detector.summary()).groups())
     recall, fpr = realised(detector, later)
-    assert low <= 100 * recall <= high < 30 and "measured forward" in detector.summary()
+    assert low <= round(100 * recall) <= high < 30 and "measured forward" in detector.summary()
     lowest, highest = interval_of_rate(detector.card.forecast.fpr)
     assert 0.03 < lowest < 0.05 < highest < 0.075 and fpr == pytest.approx(0.05, abs=0.015)
     on_the_page = next(row for row in detector.card.evidence.metrics if row["metric"] == "recall")
