@@ -31,7 +31,7 @@ REFERENCE = {
     "study": "Reference: the study",
     "common": "Reference: common",
 }
-REPORTS = ("baf-sample", "tables", "power", "search", "remedies", "benchmark")
+REPORTS = ("baf-sample", "tables", "power", "search", "remedies", "production", "benchmark")
 PROGRESS_BAR = "application/vnd.jupyter.widget-view+json"
 # Quarto adds these to a notebook with HTML outputs, for widgets. There are none, and the site needs no network.
 WIDGET_SCRIPTS = r"""<script src="https://[^>]*></script>|<script [^>]*>define\('jquery'.*?</script>"""
