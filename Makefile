@@ -7,7 +7,7 @@ export PATH := $(BIN):$(PATH)
 # Any other shell than the default stops older makes from looking up commands on their own PATH.
 SHELL := /usr/bin/env sh
 
-.PHONY: demo test test-slow baf sample power remedies checks production tables study book lab ready
+.PHONY: demo test test-slow baf sample power remedies checks production tables leaderboard study book lab ready
 
 demo: ready
 	dvc repro
@@ -53,6 +53,10 @@ production: .venv/installed
 
 tables: ready
 	dvc repro studies/tables/dvc.yaml
+
+# The committed page, from entries/ alone.
+leaderboard: .venv/installed
+	naf leaderboard --out reports/leaderboard
 
 study: ready
 	python nbs/stages/define.py "$(STUDY)" "$(SOURCE)" "$(SIZE)"

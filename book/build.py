@@ -29,9 +29,10 @@ REFERENCE = {
     "monitoring": "Reference: monitoring",
     "saving": "Reference: saving",
     "study": "Reference: the study",
+    "board": "Reference: the leaderboard",
     "common": "Reference: common",
 }
-REPORTS = ("baf-sample", "tables", "power", "search", "remedies", "production", "benchmark")
+REPORTS = ("baf-sample", "leaderboard", "tables", "power", "search", "remedies", "production", "benchmark")
 PROGRESS_BAR = "application/vnd.jupyter.widget-view+json"
 # Quarto adds these to a notebook with HTML outputs, for widgets. There are none, and the site needs no network.
 WIDGET_SCRIPTS = r"""<script src="https://[^>]*></script>|<script [^>]*>define\('jquery'.*?</script>"""

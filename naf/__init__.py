@@ -29,6 +29,9 @@ _HOMES = {
     "to_onnx": "saving.exporting",
     "make_model": "catalog",
     "add_model": "catalog",
+    "from_torch": "catalog",
+    "leaderboard": "board.entering",
+    "write_splits": "board.entering",
 }
 
 

@@ -27,6 +27,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import naf
+from .board.protocol import Prepared
 from .common.defaults import DEFAULT_MODEL
 from .common.display import progress
 from .common.errors import NafError
@@ -38,7 +39,6 @@ from .data.simulator import simulate
 from .detector.scoring import Detector
 from .detector.training import train
 from .evaluation.comparison import rows_of_turn
-from .experiments.tables import Prepared
 from .peers import LABEL, PEERS, Peer
 from .reading.table import read_table
 from .study.store import library_versions

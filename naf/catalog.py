@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['MODELS', 'BUILT_IN', 'LARGEST_SEED', 'TRIAL_ROWS_PER_LABEL', 'Lazy', 'Capabilities', 'Entry', 'capabilities_of',
            'exportable_models', 'class_of_kind', 'with_settings', 'checked_settings', 'installed_models', 'make_model',
-           'add_model', 'added_models', 'estimator_of', 'estimator_for', 'name_of', 'require_saveable']
+           'from_torch', 'add_model', 'added_models', 'estimator_of', 'estimator_for', 'name_of', 'require_saveable']
 
 # %% ../nbs/catalog.ipynb #04d69ece
 import io
 import pkgutil
+import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -314,17 +315,66 @@ def make_model(name: str, seed: int = 0, views: dict[str, list[str]] | None = No
     return model
 
 # %% ../nbs/catalog.ipynb #79827b75
+def from_torch(module: Callable[[int], Any], **settings: Any) -> Classifier:
+    """Make an unfitted classifier of a torch module, which naf's loop will train and stop early.
+
+    Parameters
+    ----------
+    module : class or function
+        It is called with the number of inputs, and gives a `torch.nn.Module` that maps a (rows, inputs) matrix to a
+        logit for each row. The matrix holds numbers as normal quantiles, missing flags and one-hot categories.
+    **settings
+        Of the loop: `epochs` (40), `patience` (5), `batch_size` (256), `learning_rate` (0.001), `weight_decay` (0.01)
+        and `device`.
+
+    Returns
+    -------
+    Classifier
+        It goes wherever a model does. It holds your code, so it cannot be saved.
+
+    Raises
+    ------
+    NafError
+        If `module` is already built, or a setting is unknown or out of range.
+
+    Examples
+    --------
+    >>> linear = naf.from_torch(lambda inputs: torch.nn.Linear(inputs, 1), learning_rate=0.01)
+    >>> naf.leaderboard({"linear": linear}, out="linear")
+    """
+    from naf.models.deep import TorchModule
+
+    if _is_a_torch_class(type(module)):
+        raise NafError("Give a torch module's class, without brackets, since each fit builds a new one for its table.")
+    model = TorchModule(module=module)
+    model.set_params(**checked(model, "from_torch", settings))
+    return model
+
+
+def _is_a_torch_class(model: Any) -> bool:
+    """Whoever has one has imported torch, so we need not wait for that."""
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(model, type) and issubclass(model, torch.nn.Module)
+
+
+def _with_torch_wrapped(model: Any) -> Any:
+    """`model` or, if it is a torch module, a classifier around it."""
+    if _is_a_torch_class(model) or _is_a_torch_class(type(model)):
+        return from_torch(model)
+    return model
+
+
 def add_model(name: str, estimator: Any, space: Mapping[str, Sequence[Any]] | None = None) -> None:
     """Put a scikit-learn classifier in the catalog, for as long as this process runs.
 
-    Its name then works wherever a built-in model's does, and a study gives it every table.
+    Its name then works wherever a built-in model's does, and a study or the leaderboard gives it every table.
 
     Parameters
     ----------
     name : str
         What to call it. An earlier added model of this name is replaced.
     estimator : scikit-learn classifier
-        An unfitted classifier or `Pipeline`. It is copied for each fit.
+        An unfitted classifier or `Pipeline`, which is copied for each fit, or the class of a torch module.
     space : mapping of str to sequence, optional
         For each setting, the values that a search may try.
 
@@ -342,6 +392,7 @@ def add_model(name: str, estimator: Any, space: Mapping[str, Sequence[Any]] | No
 
     if name in BUILT_IN:
         raise NafError(f"{name!r} is a built-in model. Choose another name.")
+    estimator = _with_torch_wrapped(estimator)
     if isinstance(estimator, type) or not hasattr(estimator, "get_params") or not is_classifier(estimator):
         raise NafError(f"{name!r} must be a scikit-learn classifier, such as GaussianNB(), with its brackets.")
 
@@ -363,7 +414,7 @@ def _imported(path: str) -> Any:
     """What `path` names or, if that is an estimator's class, an instance with its default settings."""
     try:
         named = pkgutil.resolve_name(path)
-        if isinstance(named, type) and hasattr(named, "get_params"):
+        if isinstance(named, type) and hasattr(named, "fit"):
             return named()
         return named
     except (ImportError, AttributeError, ValueError, TypeError) as error:
@@ -373,11 +424,11 @@ def _imported(path: str) -> Any:
 def _is_a_classifier(model: Any) -> bool:
     if isinstance(model, BaseEstimator):
         return bool(is_classifier(model))
-    return not isinstance(model, type) and all(hasattr(model, name) for name in ("get_params", "fit", "predict_proba"))
+    return not isinstance(model, type) and all(hasattr(model, name) for name in ("fit", "predict_proba"))
 
 
 def estimator_of(model: Any, seed: int = 0, views: dict[str, list[str]] | None = None, **settings: Any) -> Classifier:
-    """An unfitted model from a name in the catalog, an import path, or a scikit-learn classifier."""
+    """An unfitted model from a name in the catalog, an import path, a scikit-learn classifier or a torch class."""
     from naf.models.external import External, fresh_copy
 
     if not isinstance(seed, int | np.integer) or not 0 <= seed <= LARGEST_SEED:
@@ -386,10 +437,12 @@ def estimator_of(model: Any, seed: int = 0, views: dict[str, list[str]] | None =
         if model in MODELS or "." not in model:
             return make_model(model, seed, views, **settings)
         model = _imported(model)
+    model = _with_torch_wrapped(model)
     if not _is_a_classifier(model):
         raise NafError("A model must be a name, or a scikit-learn classifier such as GaussianNB(), with its brackets.")
     copy = fresh_copy(model)
-    copy.set_params(**checked(model, name_of(model), settings))
+    if settings:
+        copy.set_params(**checked(model, name_of(model), settings))
     if isinstance(copy, Classifier):
         return with_settings(copy, random_state=seed)
     return External(copy, seed)
@@ -420,7 +473,9 @@ def name_of(model: Any) -> str:
         return model if model in MODELS else model.rpartition(".")[2]
     if hasattr(model, "steps"):  # a pipeline goes by its last step
         _, model = model.steps[-1]
-    return type(model).__name__
+    if isinstance(model, Classifier) and hasattr(model, "module"):  # and a torch module by its class
+        model = model.module
+    return str(getattr(model, "__name__", type(model).__name__))
 
 # %% ../nbs/catalog.ipynb #591ac150
 TRIAL_ROWS_PER_LABEL = 50  # few enough for a fit to take no time

@@ -6,8 +6,8 @@
 __all__ = ['app', 'File', 'SavedModel', 'MODEL_HELP', 'Folder', 'TableOut', 'Label', 'Time', 'Weight', 'Id', 'SchemaFile',
            'Decimal', 'Fpr', 'Capacity', 'Seed', 'Store', 'Workers', 'Address', 'Device', 'Force', 'Accept', 'Audit',
            'MissCost', 'Rank', 'ReviewCost', 'STORE', 'ALARM_EXIT_CODE', 'ROWS_WRITTEN_AT_ONCE', 'FIGURE_MARK',
-           'OBJECTS_BETWEEN_COLLECTIONS', 'simulate', 'fetch', 'study', 'search', 'benchmark', 'train', 'score',
-           'compare', 'links', 'backtest', 'evaluate', 'threshold', 'update', 'report', 'export', 'main']
+           'OBJECTS_BETWEEN_COLLECTIONS', 'simulate', 'fetch', 'study', 'leaderboard', 'search', 'benchmark', 'train',
+           'score', 'compare', 'links', 'backtest', 'evaluate', 'threshold', 'update', 'report', 'export', 'main']
 
 # %% ../nbs/cli.ipynb #c29c3579
 import atexit
@@ -148,8 +148,16 @@ def study(
     workers: Workers = None,
     cluster: Address = None,
     device: Annotated[str | None, Option(help="Where networks run: auto, cpu or cuda.")] = None,
+    experiment: Annotated[
+        list[str] | None,
+        Option(help="Run this one alone: a name such as ablations, or a path such as mine.DEVICE. May be repeated."),
+    ] = None,
+    model: Annotated[
+        list[str] | None, Option(help="A class of your own to join the models, such as mine.Net. May be repeated.")
+    ] = None,
+    title: Annotated[str | None, Option(help="Write a report under this title, in place of our paper.")] = None,
 ) -> None:
-    """Run every experiment, and write the paper with its tables and figures."""
+    """Run every experiment, or those that you choose, and write them up with tables and figures."""
     from naf.reading.schema import load_schema
 
     defaults = {"size": "full" if file else "demo"}
@@ -166,10 +174,61 @@ def study(
     roles = load_schema(schema, label=label, time=time, weight=weight, id=id, decimal=decimal, accept=accept)
     columns = settings.columns | roles.model_dump(exclude_defaults=True)
     settings = settings.model_copy(update={"columns": columns})
-    from naf.pipeline import run_study
+    from naf.catalog import MODELS, estimator_of, name_of
+    from naf.experiments.registry import EXPERIMENTS
+    from naf.models.external import External
+    from naf.pipeline import experiment_named, run_study
 
-    run_study(file, out, settings, store)
+    for path in model or []:
+        estimator = estimator_of(path)
+        if path not in MODELS:
+            naf.add_model(name_of(path), estimator.estimator if isinstance(estimator, External) else estimator)
+    experiments = [experiment_named(name) for name in experiment] if experiment else EXPERIMENTS
+    run_study(file, out, settings, store, experiments, title)
     print(f"Wrote {out / 'paper.pdf'}")
+
+
+@app.command()
+def leaderboard(
+    out: Annotated[Path | None, Option(help="The folder for the report.")] = None,
+    model: Annotated[
+        list[str] | None, Option(help=f"{MODEL_HELP} A torch module will do. Repeat it to add ablations.")
+    ] = None,
+    scores: Annotated[
+        list[Path] | None, Option(help="A folder from --splits, with your scores in it. Repeat it to add ablations.")
+    ] = None,
+    splits: Annotated[Path | None, Option(help="Only write the splits to this folder, for another language.")] = None,
+    data: Annotated[
+        Path | None, Option(help="The folder with the tables. Default: data, into which missing ones are downloaded.")
+    ] = None,
+    table: Annotated[list[str] | None, Option(help="Use this table alone. May be repeated.")] = None,
+    name: Annotated[list[str] | None, Option(help="What to call each --model, and then each --scores.")] = None,
+    title: Annotated[str | None, Option(help="The report's title.")] = None,
+    store: Store = STORE,
+    workers: Workers = None,
+    device: Device = "auto",
+) -> None:
+    """Place a method among the committed models, on fixed splits of real tables."""
+    if splits:
+        if out or model or scores:
+            raise NafError("--splits only writes the splits. Give it without --model, --scores and --out.")
+        for absent, reason in naf.write_splits(splits, data=data, tables=table).items():
+            print(f"Missing: {absent}, since {reason}")
+        print(f"Wrote {splits}. Its README.md says what to do with the files.")
+        return
+
+    models: list[str] | dict[str, str] | None = model
+    folders: list[Path] | dict[str, Path] | None = scores
+    if name:
+        model, scores = model or [], scores or []
+        if len(name) != len(model) + len(scores) or len(set(name)) < len(name):
+            raise NafError("Give a different --name for each --model and each --scores, or none at all.")
+        models = dict(zip(name, model))
+        folders = dict(zip(name[len(model) :], scores))
+    where = {"out": out, "data": data, "tables": table, "store": store, "workers": workers, "device": device}
+    print(naf.leaderboard(models, scores=folders, title=title, **where))
+    if out:
+        print(f"Wrote {out / 'README.md'}")
 
 # %% ../nbs/cli.ipynb #6f4392e1
 @app.command()
@@ -313,6 +372,10 @@ def score(
 def compare(
     file: File,
     model: Annotated[list[str] | None, Option(help=f"{MODEL_HELP} May be repeated. Default: five usual ones.")] = None,
+    scores: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column of scores, such as a vendor's. May be repeated.")
+    ] = None,
+    test: Annotated[str | None, Option(metavar="COLUMN", help="A column that is true in the rows to test on.")] = None,
     fpr: Annotated[float, Option(help="The FPR at which recall is measured.")] = DEFAULT_FPR,
     seed: Seed = 0,
     label: Label = None,
@@ -325,13 +388,13 @@ def compare(
     device: Device = "auto",
 ) -> None:
     """Rank a few models on a labelled table, and say which to use."""
-    from naf.reading.table import read_table
-
-    table = read_table(file, schema, label=label, time=time, weight=weight, id=id, decimal=decimal, accept=accept)
-    print(table.summary(), flush=True)
     from naf.detector import comparing
 
-    print(comparing.compare(table, model or comparing.USUAL, fpr=fpr, seed=seed, device=device))
+    roles = {"label": label, "time": time, "weight": weight, "id": id, "decimal": decimal, "accept": accept}
+    table = comparing.read_without(file, [*(scores or []), *filter(None, [test])], schema, **roles)
+    print(table.summary(), flush=True)
+    models = model or comparing.USUAL
+    print(comparing.compare(table, models, scores=scores or (), test=test, fpr=fpr, seed=seed, device=device))
 
 # %% ../nbs/cli.ipynb #ae7acea6
 ROWS_WRITTEN_AT_ONCE = 500_000  # so that the text of a large table is never all in memory
@@ -604,9 +667,13 @@ def main(arguments: list[str] | None = None) -> None:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments is None:
+        arguments = sys.argv[1:]
+    if any(argument.startswith(("--model", "--experiment")) for argument in arguments):
+        sys.path.append(str(Path.cwd()))  # for the user's own module; last, so that it hides no library
     try:
         with tidy_on_signals():
-            app(_with_each_key_named(sys.argv[1:] if arguments is None else arguments), prog_name="naf")
+            app(_with_each_key_named(arguments), prog_name="naf")
     except (NafError, OSError) as error:
         message = error.for_command if isinstance(error, NafError) else str(error)
         sys.exit(f"Error: {' '.join(message.splitlines())}")

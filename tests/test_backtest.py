@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from naf import NafError, backtest, evaluate, links, move_threshold, train
-from naf.monitoring.strategies import rows_of_cells, with_frauds_held_back
+from naf.monitoring.backtest import rows_of_cells, with_frauds_held_back
 from naf.reading.table import read_table
 from tests.helpers import loans
 

@@ -18,10 +18,10 @@ from naf.common.errors import NafError
 from naf.experiments.registry import EXPERIMENTS
 from naf.models.external import External
 from naf.study import workers as clusters
+from naf.study.experiment import plan
 from naf.study.fitting import Outcome, fit_and_score
 from naf.study.lessons import tiny_study
 from naf.study.preparing import save_rows
-from naf.study.running import plan
 from naf.study.runs import Job, Run
 from naf.study.settings import Settings
 from naf.study.store import load_outcome, run_jobs

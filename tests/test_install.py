@@ -13,11 +13,12 @@ import pytest
 from naf import to_onnx, train
 from naf.catalog import MODELS
 from naf.experiments.registry import EXPERIMENTS
+from naf.study.experiment import plan
 from naf.study.preparing import Study
-from naf.study.running import plan
 from naf.study.settings import load_settings
 from naf.study.store import run_jobs
 from tests.helpers import ROOT, loans, metrics_in, run
+from tests.made_up_board import HER_MODULE, commit_entries, score_splits
 
 pytestmark = pytest.mark.slow
 
@@ -45,6 +46,27 @@ def drop_some_fits(store):
     fits["file"] = run_jobs(jobs, study.rows, store, study.settings).files
     for file in set(fits.file[(fits.experiment == "comparison") | ~fits.experiment.duplicated()]):
         file.unlink()
+
+
+def enter_the_leaderboard(environment, desk):
+    """A pipeline with SMOTE, a torch module and files of scores: on a real table if one is at hand, or else made up."""
+    run(environment / "bin/pip", "install", "--no-compile", "-c", ROOT / "requirements.lock", "imbalanced-learn")
+    run(environment / "bin/naf", "leaderboard", "--out", "committed", cwd=desk)
+    standings = "tables/standings.csv"
+    assert (desk / "committed" / standings).read_text() == (ROOT / "reports/leaderboard" / standings).read_text()
+
+    real = ROOT.parent / "shared/data/tables"
+    if real.is_dir():
+        command = [environment / "bin/naf", "leaderboard", "--data", real, "--table", "checkout"]
+    else:
+        commit_entries(desk / "board")
+        command = [environment / "bin/python", ROOT / "tests/made_up_board.py", desk / "board", "leaderboard"]
+    (desk / "her.py").write_text(HER_MODULE)
+    run(*command, "--splits", "splits", cwd=desk)
+    score_splits(desk / "splits", lambda training, test: test.get("amount", -test.get("trustLevel", 0)))
+    run(*command, "--model", "her.smote", "--model", "her.Net", "--scores", "splits", "--out", "hers", cwd=desk)
+    lowest = pd.read_csv(desk / "hers/tables/metrics.csv").groupby("model").roc_auc.min()
+    assert (lowest[["smote", "Net", "splits"]] > 0.7).all() and "## Ablation" in (desk / "hers/README.md").read_text()
 
 
 def test_a_clean_environment(tmp_path, monkeypatch):
@@ -88,6 +110,7 @@ def test_a_clean_environment(tmp_path, monkeypatch):
         name: figures for name, figures in metrics_in(ROOT / "reports/demo").items() if not MODELS[name].needs
     }
     assert metrics_in(desk / "report") == without_the_extra
+    enter_the_leaderboard(tmp_path / "env", desk)
 
 
 def test_serving_needs_only_onnx_runtime(tmp_path):

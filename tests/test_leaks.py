@@ -10,9 +10,9 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import naf
+from naf.board.protocol import fit_turn
 from naf.catalog import MODELS, capabilities_of, installed_models
 from naf.data.rows import Rows
-from naf.experiments.tables import fit_turn
 from naf.stack.features import rates_out_of_fold
 from naf.stack.model import Stack
 from naf.study.fitting import fit_and_score

@@ -7,10 +7,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from naf.board.protocol import Prepared
 from naf.common.errors import NafError
 from naf.data.public import TABLES
 from naf.evaluation.comparison import rows_of_turn
-from naf.experiments.tables import Prepared
 
 CONTENT = b"fraud,amount\n" + b"0,1\n" * 5_000
 
@@ -69,6 +69,9 @@ def test_another_file_of_that_name_is_kept(server, tmp_path):
         ("card-default", 30_000, 6_636, "ID", 10_000),
         ("bank-marketing", 41_188, 4_640, "duration", 10_758),
         ("bankruptcy", 5_910, 410, "class", 1_970),
+        ("checkout", 1_879, 104, "fraud", 627),
+        ("ethereum", 9_841, 2_179, "Total ERC20 tnxs", 3_420),
+        ("sales", 12_782, 1_269, "ID", 4_260),
     ],
 )
 def test_a_real_file_is_read_without_its_traps(shared_data, name, rows, positives, trap, tested):

@@ -65,5 +65,5 @@ def test_the_artefact_that_the_report_names(shared_data):
     rows = read_public(TABLES["bankruptcy"], shared_data / "tables").rows
     equal = rows.label[rows.features.Attr24 == rows.features.Attr7]
     failed, others = equal.sum(), len(equal) - equal.sum()
-    page = " ".join((ROOT / "reports/tables/README.md").read_text().split())
+    page = " ".join((ROOT / "reports/leaderboard/README.md").read_text().split())
     assert f"in {failed} of its {rows.frauds} failed firms, and in {others} of the {rows.legitimate:,} others" in page

@@ -25,7 +25,7 @@ READER = Reader()
 # From the bottom up. A module imports only from its own layer and from those before it.
 LAYERS = [
     *("common", "data", "reading", "evaluation", "models", "nafnet", "cascade", "stack", "catalog"),
-    *("detector", "saving", "monitoring", "study", "experiments", "pipeline", "peers", "benchmark", "cli"),
+    *("detector", "saving", "monitoring", "study", "board", "experiments", "pipeline", "peers", "benchmark", "cli"),
 ]
 MOST_MODULES = 125  # so that a newcomer can hold the package in mind
 FILES = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in sorted(ROOT.glob("naf/**/[!_]*.py"))}
@@ -65,7 +65,7 @@ def test_cleaning_changes_no_notebook(tmp_path):
 
 def test_the_wheel_lists_every_package():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    assert set(listed) == {"naf", "naf.paper"} | {module.rpartition(".")[0] for module in FILES}
+    assert set(listed) == {"naf", "naf.paper", "naf.entries"} | {module.rpartition(".")[0] for module in FILES}
 
 
 @cache

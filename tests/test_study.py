@@ -19,10 +19,10 @@ from naf.evaluation.intervals import Bootstrap
 from naf.experiments.cascade_table import split_table
 from naf.experiments.comparison import GAINS
 from naf.experiments.registry import EXPERIMENTS
+from naf.study.experiment import evaluate, saved_runs, train
 from naf.study.paper import advised_model, paper_text, write_report
 from naf.study.preparing import prepare
 from naf.study.results import Meter, Results
-from naf.study.running import evaluate, saved_runs, train
 from naf.study.settings import Settings
 from naf.study.store import load_outcome
 from tests.helpers import loans, metrics_in, run
@@ -217,7 +217,7 @@ from naf.experiments.registry import EXPERIMENTS
 from naf.study.results import Numbers
 from naf.study.paper import write_report
 from naf.study.preparing import Study, prepare
-from naf.study.running import evaluate, train
+from naf.study.experiment import evaluate, train
 from naf.study.settings import Settings
 
 workers, *names = sys.argv[1:]

@@ -19,9 +19,9 @@ from naf.experiments import (
 from naf.experiments.registry import EXPERIMENTS
 from naf.models.networks import FINE_TUNING_RATE
 from naf.reading.schema import Schema
+from naf.study.experiment import evaluate, plan, write_index
 from naf.study.fitting import Outcome
 from naf.study.preparing import Provenance, Study
-from naf.study.running import evaluate, plan, write_index
 from naf.study.settings import Settings
 from naf.study.store import save_outcome
 

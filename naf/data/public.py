@@ -6,6 +6,7 @@
 __all__ = ['TABLES', 'PublicTable', 'with_years', 'at_hand']
 
 # %% ../../nbs/1_data/05_public_tables.ipynb #5b76b920
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +26,7 @@ class PublicTable:
     """Where a table is, whose it is, and how `naf.reading.table.read_public` is to read it.
 
     `schema` holds the keys of a schema file. `test_from` names the first test period, if the table has a time.
-    `cells` unpacks a file that is not a plain table.
+    `cells` unpacks a file that is not a plain table. `is_fraud` says whether the positive rows are really frauds.
     """
 
     file: str
@@ -35,6 +36,7 @@ class PublicTable:
     schema: dict[str, Any]
     test_from: str | None = None
     cells: Callable[[Path], pd.DataFrame | Path] = Path
+    is_fraud: bool = True
 
     def fetch(self, folder: Path) -> Path:
         """The path of the verified file in `folder`, downloaded if it is not there."""
@@ -71,6 +73,22 @@ def _firms(path: Path) -> pd.DataFrame:
     records, _ = arff.loadarff(path)
     return pd.DataFrame(records).astype({"class": int})
 
+
+def _accounts(path: Path) -> pd.DataFrame:
+    """The table of `ethereum`, without its two row numbers and the ERC20 columns."""
+    accounts = pd.read_csv(path, index_col=[0, 1]).reset_index(drop=True)
+    return accounts.loc[:, ~accounts.columns.str.contains("ERC20")]
+
+
+def _reports(path: Path) -> pd.DataFrame:
+    """The inspected rows of `sales`, from R's format. Copies would chain many sellers into one entity, and so go."""
+    import rdata
+
+    with warnings.catch_warnings(action="ignore"):  # that the file names no encoding
+        reports = rdata.read_rda(path)["sales"].rename(columns=str)
+    inspected = reports[reports.Insp != "unkn"].drop_duplicates(["Prod", "Quant", "Val"], ignore_index=True)
+    return inspected.astype({"ID": str, "Prod": str, "Quant": float}).assign(Insp=inspected.Insp == "fraud")
+
 # %% ../../nbs/1_data/05_public_tables.ipynb #66f30459
 _GITHUB = "https://raw.githubusercontent.com"
 TABLES = {
@@ -93,6 +111,7 @@ TABLES = {
         sha256="a0f0ab49d6326671d6cd83be5c88dcf18007025fe9a53ecd699119c871176ca1",
         credit="Yeh and Lien (2009), UCI 350; CC BY 4.0",
         schema={"label": "default.payment.next.month", "id": "ID"},
+        is_fraud=False,
     ),
     "bank-marketing": PublicTable(
         file="bank+marketing.zip",
@@ -104,6 +123,7 @@ TABLES = {
         schema={"label": "y", "time": "month", "ignore": ["duration"], "missing": {"pdays": [999]}},
         test_from="2009-05 and later",
         cells=_calls,
+        is_fraud=False,
     ),
     "bankruptcy": PublicTable(
         file="5year.arff",
@@ -112,6 +132,30 @@ TABLES = {
         credit="Zięba, Tomczak and Tomczak (2016), UCI 365; CC BY 4.0",
         schema={"label": "class"},
         cells=_firms,
+        is_fraud=False,
+    ),
+    "checkout": PublicTable(
+        file="dmc2019-train.csv",
+        address=f"{_GITHUB}/Perevalov/dmc2019/5a679312e6d9212bf19fd9dc242b7f9e336b89bc/data/train.csv",
+        sha256="f6143990cf5a201a5248d50cb1c4dbb3430cecad1bc184ea187f46d2965841e4",
+        credit="Data Mining Cup 2019; terms not stated",
+        schema={"label": "fraud"},
+    ),
+    "ethereum": PublicTable(
+        file="Eth_Pub_19122022.csv",
+        address=f"{_GITHUB}/Anurag-Dutta/Ethereum/ceb047b0fd042073f795b9002be8bb40afb068b1/Eth_Pub_19122022.csv",
+        sha256="874e125be2ac6220a92c7dbacf6c6f1766c60e3966473406d6700090831f7d9a",
+        credit="Flagged Ethereum accounts, in Anurag-Dutta/Ethereum on GitHub; terms not stated",
+        schema={"label": "FLAG", "entity": ["Address"], "ignore": ["Address"]},
+        cells=_accounts,
+    ),
+    "sales": PublicTable(
+        file="sales.RData",
+        address=f"{_GITHUB}/cran/DMwR/6fd4f0cd7a724f77586265f18e1a02cb48422bfc/data/sales.RData",
+        sha256="ee28d6e32af8acd456f574c263175ebd9675cfb2a0e414215e36daa7f697b467",
+        credit="Torgo (2010), in CRAN's DMwR 0.4.1; the package is under GPL 2 or later",
+        schema={"label": "Insp", "entity": ["ID"], "ignore": ["ID"], "categorical": ["Prod"]},
+        cells=_reports,
     ),
     "baf-sample": PublicTable(
         file="baf-base-sample.csv",

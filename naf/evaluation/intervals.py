@@ -169,13 +169,14 @@ class Bootstrap:
                 self.counts[members, first:end] = np.array(block).T
 
     @classmethod
-    def of_entities(cls, rows: Rows, seed: int = 0) -> Self:
-        """A bootstrap of whole entities, with fewer replicates for a large table."""
+    def of_entities(cls, rows: Rows, seed: int = 0, replicates: int | None = None) -> Self:
+        """A bootstrap of whole entities. By default, a large table gets fewer replicates than a small one."""
         entity, label = entities(rows)
         _, first_rows = np.unique(entity, return_index=True)
         one_row_each = replace(rows[first_rows], label=label, period=np.zeros(len(label), int))
-        is_large = len(rows) >= LARGE_TABLE or len(label) >= MANY_ENTITIES
-        replicates = LARGE_TABLE_REPLICATES if is_large else ENTITY_REPLICATES
+        if replicates is None:
+            is_large = len(rows) >= LARGE_TABLE or len(label) >= MANY_ENTITIES
+            replicates = LARGE_TABLE_REPLICATES if is_large else ENTITY_REPLICATES
         bootstrap = cls(rows, replicates=0)
         bootstrap.counts = cls(one_row_each, replicates, seed).counts[entity]
         return bootstrap

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['DEALERS', 'DEALERS_IN_A_RING', 'RISK_IN_A_RING', 'LATER_ROWS', 'FOLDS', 'MOST_MONTHS', 'SHORTEST_HISTORY',
-           'HISTORY_ONE_IN', 'UNREPORTED', 'UNLABELLED', 'PLANTED_ALERT_RATE', 'PLANTED_FPR', 'CASES', 'ROUNDING',
-           'Trial', 'World', 'made_up_trial', 'real_trials', 'TrainedTrial', 'Case', 'outcomes', 'forecasts',
-           'run_checks']
+           'HISTORY_ONE_IN', 'TRIAL_TABLES', 'UNREPORTED', 'UNLABELLED', 'PLANTED_ALERT_RATE', 'PLANTED_FPR', 'CASES',
+           'ROUNDING', 'Trial', 'World', 'made_up_trial', 'real_trials', 'TrainedTrial', 'Case', 'outcomes',
+           'forecasts', 'run_checks']
 
 # %% ../../nbs/7_experiments/19_checks.ipynb #95f001dc
 from collections.abc import Callable, Iterator
@@ -115,6 +115,9 @@ MOST_MONTHS = 12  # so that a long table does not outweigh the others
 # There must be something to learn from: a history has at least three months, and a sixth of the table's months.
 SHORTEST_HISTORY = 3
 HISTORY_ONE_IN = 6
+
+
+TRIAL_TABLES = ("vehicle-claims", "card-default", "bank-marketing", "bankruptcy", "baf-sample")
 
 
 def real_trials(name: str, public: PublicTable, folder: Path) -> Iterator[Trial]:
@@ -424,7 +427,8 @@ def run_checks(data: Path, out: Path, made_up: int = 15) -> None:
     trials = [made_up_trial(seed, shifting=False) for seed in range(made_up)]
     trials += [made_up_trial(seed, shifting=True) for seed in range(made_up, 2 * made_up)]
     for name, public in at_hand(data).items():
-        trials += real_trials(name, public, data)
+        if name in TRIAL_TABLES:
+            trials += real_trials(name, public, data)
 
     check_records = []
     forecast_records = []

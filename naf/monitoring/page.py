@@ -32,8 +32,7 @@ from ..detector.forecast import WARNINGS
 from ..detector.output import check_file_out
 from ..detector.scoring import Detector, require_detector
 from ..evaluation.intervals import ALPHA, Z_95
-from .audit import Audit
-from .evaluating import FEWEST_FOR_AUC, Assessment, evaluate
+from .evaluating import FEWEST_FOR_AUC, Assessment, Audit, evaluate
 from ..reading.cells import Source
 from ..reading.schema import AnySchema
 from ..reading.table import Table

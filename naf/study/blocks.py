@@ -4,8 +4,9 @@
 
 # %% auto #0
 __all__ = ['CHECKOUT', 'PAPER', 'CLAIMED_SIDE', 'MARKS', 'READING_GAP', 'REACH_IN_MEDIANS', 'LEAST_REACH', 'Shown',
-           'WIDEST_TABLE', 'DIAGRAMS', 'DATA_NAMES', 'typeset', 'central_claims', 'claimed_figure', 'escaped',
-           'markdown_table', 'every_column', 'notebook_of', 'Links', 'Blocks', 'claim_rows']
+           'WIDEST_TABLE', 'ABBREVIATIONS', 'DIAGRAMS', 'DATA_NAMES', 'shipped', 'write_page', 'typeset', 'save_figure',
+           'central_claims', 'claimed_figure', 'escaped', 'templates', 'markdown_table', 'heading_of', 'every_column',
+           'notebook_of', 'link_to', 'Links', 'Blocks', 'claim_rows']
 
 # %% ../../nbs/study/blocks.ipynb #8312353f
 import os
@@ -16,6 +17,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+import jinja2
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
@@ -31,7 +33,7 @@ from matplotlib.ticker import MaxNLocator
 import naf
 from ..common.errors import NafError
 from ..common.style import GREY, PALETTE, STYLE
-from ..common.text import interval_of, markdown_text, number
+from ..common.text import interval_of, joined, markdown_text, number, stands, those, with_interval
 from ..data.split import split_rows
 from . import plots
 from .experiment import Experiment
@@ -41,8 +43,14 @@ from .verdicts import KINDS, NO_VERDICT, judge, simultaneous
 # %% ../../nbs/study/blocks.ipynb #b724c21f
 _PACKAGE = Path(naf.__file__).parent
 CHECKOUT = _PACKAGE.resolve().parent  # where naf is installed, this has no notebooks or reports
-# An installed naf carries the templates inside the package.
-PAPER = _PACKAGE / "paper" if (_PACKAGE / "paper").is_dir() else CHECKOUT / "paper"
+
+
+def shipped(name: str) -> Path:
+    """A folder of the checkout, which an installed naf carries inside the package."""
+    return _PACKAGE / name if (_PACKAGE / name).is_dir() else CHECKOUT / name
+
+
+PAPER = shipped("paper")
 
 
 def _pandoc(markdown: str, to: str, template: str, filters: list[str], *options: str) -> str:
@@ -66,19 +74,34 @@ def _pandoc(markdown: str, to: str, template: str, filters: list[str], *options:
         raise NafError(f"The paper's text has a fault: {reason}") from None
 
 
-def typeset(markdown: str, folder: Path) -> None:
-    """Write `paper.pdf`, `README.md` and the LaTeX tables into `folder`, which holds the figures."""
-    (folder / "tables").mkdir(exist_ok=True)
+def write_page(markdown: str, folder: Path) -> None:
+    """Write `README.md` and the LaTeX tables into `folder`."""
+    if "{#tbl:" in markdown:
+        (folder / "tables").mkdir(exist_ok=True)
     with chdir(folder):  # latex.lua writes each table under the current folder
         github = "gfm-tex_math_gfm+tex_math_dollars"
         page = _pandoc(markdown, github, "page.md", ["latex.lua", "page.lua"], "--shift-heading-level-by=1")
     (folder / "README.md").write_text(page, encoding="utf-8")
 
+
+def typeset(markdown: str, folder: Path) -> None:
+    """Write those and `paper.pdf` into `folder`, which holds the figures."""
+    write_page(markdown, folder)
     typst_file = folder / "paper.typ"
     typst_file.write_text(_pandoc(markdown, "typst-citations", "paper.typ", ["pdf.lua"]), encoding="utf-8")
     pdf = typst.compile(typst_file, root=folder, ignore_system_fonts=True)  # so that every machine has the same fonts
     (folder / "paper.pdf").write_bytes(pdf)
     typst_file.unlink()
+
+
+def save_figure(draw: Callable[[], Figure], stem: Path, forms: Sequence[str]) -> None:
+    """Draw a figure, and write it as `stem` with each ending of `forms`. The same figure gives the same bytes."""
+    undated = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None, "Creator": None}}
+    stem.parent.mkdir(exist_ok=True)
+    with mpl.rc_context(STYLE), mpl.rc_context({"pdf.fonttype": 42}):  # publishers refuse matplotlib's Type 3 fonts
+        figure = draw()
+        for form in forms:
+            figure.savefig(f"{stem}.{form}", metadata=undated[form])
 
 # %% ../../nbs/study/blocks.ipynb #3d9ad0ac
 CLAIMED_SIDE: dict[str, Any] = {"color": PALETTE[2], "alpha": 0.12, "linewidth": 0}
@@ -189,6 +212,21 @@ def escaped(text: object) -> str:
     return text if isinstance(text, Markup) else markdown_text(str(text))
 
 
+def templates() -> jinja2.Environment:
+    """The templates in `paper/`. Whatever they print is escaped."""
+    jinja = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([PAPER, PAPER / "experiments"]),
+        undefined=jinja2.StrictUndefined,
+        finalize=escaped,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        comment_start_string="<#",  # Jinja's own would clash with labels such as {#eq:rates}
+        comment_end_string="#>",
+    )
+    jinja.filters |= {"number": number, "interval": with_interval, "stands": stands, "those": those, "joined": joined}
+    return jinja
+
+
 class _Cell(NamedTuple):
     text: str
     small_print: str
@@ -247,10 +285,19 @@ def markdown_table(table: pd.DataFrame, columns: Shown, notes: Mapping[str, str]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
+ABBREVIATIONS = {"roc", "pr", "auc", "fpr", "fnr", "f1", "psi"}
+
+
+def heading_of(column: str) -> str:
+    """A column's name in words: 'roc_auc' is 'ROC AUC', and 'alert_rate' is 'Alert rate'."""
+    words = " ".join(word.upper() if word in ABBREVIATIONS else word for word in column.split("_"))
+    return words[:1].upper() + words[1:]
+
+
 def every_column(table: pd.DataFrame) -> Shown:
-    """Each column under its own name, and numbers with three decimals."""
+    """Each column under its name in words, and numbers with three decimals."""
     names = table.columns[~table.columns.str.endswith(("_low", "_high"))]
-    return {name: (name, ".3f") if table[name].dtype.kind == "f" else name for name in names}
+    return {name: (heading_of(name), ".3f") if table[name].dtype.kind == "f" else heading_of(name) for name in names}
 
 # %% ../../nbs/study/blocks.ipynb #ed2f1572
 def notebook_of(module: str) -> str | None:
@@ -280,6 +327,13 @@ _OTHER_TABLES = {
 }
 
 
+def link_to(out: Path | None, path: str, text: str | None = None) -> Markup:
+    """For a report in the folder `out`, a link to a file of the checkout; or its path, if the report is elsewhere."""
+    if out is None or not out.resolve().is_relative_to(CHECKOUT):
+        return Markup(markdown_text(path))
+    return Markup(f"[{markdown_text(text or path)}]({os.path.relpath(CHECKOUT / path, out.resolve())})")
+
+
 class Links:
     """Links from the report in the folder `out` to what lies behind it."""
 
@@ -300,9 +354,7 @@ class Links:
 
     def file(self, path: str, text: str | None = None) -> Markup:
         """A link to a file of the checkout, or else its path."""
-        if self.out is None:
-            return Markup(markdown_text(path))
-        return Markup(f"[{markdown_text(text or path)}]({os.path.relpath(CHECKOUT / path, self.out)})")
+        return link_to(self.out, path, text)
 
     def sources(self, name: str, tables: Sequence[str]) -> Markup:
         """For a caption: the notebook behind the table or diagram `name`, and the CSV files of `tables`."""
@@ -342,6 +394,8 @@ class Blocks:
         self.numbers = numbers
         self.folder = folder
         self.links = links
+        self.figure_forms = ["svg"]
+        self.drawn: set[str] = set()  # the figures that have been called for
 
         provenance = numbers.provenance
         if provenance.kind == "official":
@@ -406,10 +460,8 @@ class Blocks:
         self, name: str, *, caller: Callable[[], str], csv: Sequence[str] | None = None, of_data: bool = True
     ) -> str:
         """Draw the figure `name`, and give the Markdown that shows it. The options are those of `table`."""
-        (self.folder / "figures").mkdir(exist_ok=True)
-        with mpl.rc_context(STYLE):  # which also fixes the ids in an SVG file, that would else be random
-            figure = self.drawings[name]()
-            figure.savefig(self.folder / f"figures/{name}.svg", metadata={"Date": None, "Creator": None})
+        save_figure(self.drawings[name], self.folder / "figures" / name, self.figure_forms)
+        self.drawn.add(name)
         caption = self._caption(caller(), name, csv, of_data)
         return f"![{caption}](figures/{name}.svg){{#fig:{name} width=100%}}\n"
 

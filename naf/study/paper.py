@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['FEW_CASES', 'HARDLY_ANY_FRAUDS', 'MOST_PERIODS_NAMED', 'PERIODS_FOR_A_TIME_SPLIT', 'LARGE_RATE_CHANGE',
            'GUESSING_AUC', 'RARE_AUC', 'WITHDRAWN', 'COMPANIONS', 'advised_model', 'doubts_of_counts',
-           'doubts_of_model', 'doubts', 'is_interpreted', 'reading', 'with_companions', 'names_for', 'paper_text',
-           'write_report']
+           'doubts_of_model', 'doubts', 'is_interpreted', 'reading', 'with_companions', 'far_ahead', 'names_for',
+           'paper_text', 'write_report']
 
 # %% ../../nbs/study/paper.ipynb #d26be05c
 import json
@@ -24,9 +24,10 @@ from ..catalog import BUILT_IN, MODELS
 from ..common.defaults import DEFAULT_MODEL
 from ..common.errors import NafError
 from ..common.files import atomic_folder
-from ..common.text import joined, number, stands, those, with_interval, write_csv
+from ..common.text import joined, with_interval, write_csv
 from ..data import baf
-from .blocks import CHECKOUT, PAPER, Blocks, Links, claim_rows, escaped, typeset
+from ..evaluation.comparison import FAR_AHEAD
+from .blocks import CHECKOUT, PAPER, Blocks, Links, claim_rows, templates, typeset
 from .experiment import Experiment
 from .plots import budget_of
 from .results import Numbers
@@ -159,11 +160,25 @@ def with_companions(numbers: Numbers) -> Numbers:
     return replace(numbers, tables=tables)
 
 # %% ../../nbs/study/paper.ipynb #1a4aa4f9
-def names_for(numbers: Numbers, experiments: Sequence[Experiment], folder: Path, out: Path | None) -> dict[str, Any]:
+def far_ahead(numbers: Numbers) -> list[str]:
+    """The added models whose AUC is implausibly far above that of every built-in one."""
+    if "comparison" not in numbers.tables:
+        return []
+    measured = numbers.tables["comparison"].set_index("model")
+    best = measured.roc_auc[measured.index.isin(BUILT_IN)].max()
+    is_far = (measured.roc_auc - best > FAR_AHEAD * (1 - best)) & (measured.roc_auc_low > best)
+    return list(measured.index[is_far])
+
+
+def names_for(
+    numbers: Numbers, experiments: Sequence[Experiment], folder: Path, out: Path | None, title: str | None = None
+) -> dict[str, Any]:
     """Everything that a template can name."""
     links = Links(numbers, experiments, out)
     blocks = Blocks(numbers, experiments, folder, links)
-    interpreted = is_interpreted(numbers, experiments)
+    if title:
+        blocks.figure_forms.append("pdf")  # for the reader's own paper
+    interpreted = not title and is_interpreted(numbers, experiments)
     records = numbers.run["experiments"]
     carried_out = {experiment.name for experiment in experiments if not records[experiment.name]["obstacle"]}
 
@@ -180,6 +195,9 @@ def names_for(numbers: Numbers, experiments: Sequence[Experiment], folder: Path,
         return matching.iloc[0]
 
     return {
+        "title": title,
+        "far_ahead": far_ahead(numbers),
+        "drawn": blocks.drawn,
         "rows": blocks.rows,
         "table": blocks.table,
         "figure": blocks.figure,
@@ -207,17 +225,14 @@ def names_for(numbers: Numbers, experiments: Sequence[Experiment], folder: Path,
     }
 
 # %% ../../nbs/study/paper.ipynb #a55a7ea5
-def paper_text(numbers: Numbers, experiments: Sequence[Experiment], folder: Path, out: Path | None = None) -> str:
-    """The whole paper in Markdown. Its figures are drawn into `folder`, and its links start from `out`."""
-    jinja = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([PAPER, PAPER / "experiments"]),
-        undefined=jinja2.StrictUndefined,
-        finalize=escaped,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-        comment_start_string="<#",  # Jinja's own would clash with labels such as {#eq:rates}
-        comment_end_string="#>",
-    )
+def paper_text(
+    numbers: Numbers, experiments: Sequence[Experiment], folder: Path, out: Path | None = None, title: str | None = None
+) -> str:
+    """The whole paper in Markdown or, with a `title`, a report of the experiments alone.
+
+    Its figures are drawn into `folder`, and its links start from `out`.
+    """
+    jinja = templates()
 
     def text_of(experiment: Experiment) -> str | jinja2.Template:
         """The experiment's template, or its name among ours."""
@@ -225,10 +240,9 @@ def paper_text(numbers: Numbers, experiments: Sequence[Experiment], folder: Path
             return jinja.from_string(experiment.text.read_text(encoding="utf-8"))
         return experiment.text
 
-    jinja.filters |= {"number": number, "interval": with_interval, "stands": stands, "those": those, "joined": joined}
-    jinja.globals |= names_for(numbers, experiments, folder, out) | {"text_of": text_of}
+    jinja.globals |= names_for(numbers, experiments, folder, out, title) | {"text_of": text_of}
     try:
-        return jinja.get_template("paper.md").render()
+        return jinja.get_template("report.md" if title else "paper.md").render()
     except jinja2.TemplateError as error:
         raise NafError(f"A template of the paper has a fault: {_place_of(error)}{error}") from None
 
@@ -241,11 +255,16 @@ def _place_of(error: Exception) -> str:
     return f"{Path(frames[-1].filename).name}, line {frames[-1].lineno}: "
 
 # %% ../../nbs/study/paper.ipynb #78f07074
-def write_report(numbers: Numbers, experiments: Sequence[Experiment], out: Path) -> None:
-    """Write the paper, its README, tables, figures, `metrics.json` and `run.json`, all or nothing."""
-    numbers = with_companions(numbers)
+def write_report(numbers: Numbers, experiments: Sequence[Experiment], out: Path, title: str | None = None) -> None:
+    """Write the paper, its README, tables, figures, `metrics.json` and `run.json`, all or nothing.
+
+    With a `title`, the paper is a report of these experiments alone.
+    """
+    if not title:
+        numbers = with_companions(numbers)
     with atomic_folder(out, "report") as draft:
-        typeset(paper_text(numbers, experiments, draft, out), draft)
+        (draft / "tables").mkdir()
+        typeset(paper_text(numbers, experiments, draft, out, title), draft)
         for name, table in numbers.tables.items():
             write_csv(table, draft / "tables" / f"{name}.csv", digits=6)
         (draft / "metrics.json").write_text(numbers.metrics_json())

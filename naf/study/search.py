@@ -4,18 +4,19 @@
 
 # %% auto #0
 __all__ = ['TRIALS', 'FINALISTS', 'FINAL_SEEDS', 'TUNING_SHARE', 'fit_and_validate', 'candidates', 'validation_aucs', 'search',
-           'tuning_split', 'Tuned']
+           'tuning_split', 'Tuned', 'WithInputs']
 
 # %% ../../nbs/study/search.ipynb #e217c9d5
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import yaml
+from scipy.special import ndtri
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import ParameterGrid, ParameterSampler
@@ -26,6 +27,7 @@ from ..common.text import write_csv
 from ..data.rows import Array, Rows
 from ..data.split import is_timed, kept_apart, random_share, require_both_classes, split_rows
 from ..models.classifier import Classifier
+from ..models.columns import PERCENTILES, quantile_knots, ranks
 from ..reading.table import Table
 from .fitting import Outcome, capped
 from .preparing import refuse_monotone
@@ -153,5 +155,37 @@ class Tuned(Classifier):
         """Each candidate's settings, with its AUC on the rows held out for tuning."""
         described = []
         for settings in self.candidates:
-            described.append(", ".join(f"{name} {value}" for name, value in settings.items()))
+            described.append(", ".join(f"{name.rpartition('__')[2]} {value}" for name, value in settings.items()))
         return {"trials": pd.DataFrame({"settings": described, "tuning_auc": self.aucs_})}
+
+# %% ../../nbs/study/search.ipynb #b401f9ca
+@dataclass(eq=False, repr=False)
+class WithInputs(Classifier):
+    """`model`, on numbers that are first turned into normal quantiles if `quantiles` is set. A blank stays blank."""
+
+    model: Classifier
+    quantiles: bool = False
+
+    def _fit(self, training: Rows, validation: Rows | None) -> None:
+        numbers = training.features.select_dtypes("number")
+        self.knots_ = dict(zip(numbers, quantile_knots(numbers.to_numpy(float), PERCENTILES).T))
+        training = replace(training, features=self._inputs(training.features))
+        if validation is not None:
+            validation = replace(validation, features=self._inputs(validation.features))
+        self.model_: Classifier = clone(self.model).fit_rows(training, validation)
+
+    def _inputs(self, features: pd.DataFrame) -> pd.DataFrame:
+        if not self.quantiles:
+            return features
+        inputs = features.copy()
+        for name, knots in self.knots_.items():
+            values = features[name].to_numpy(float)
+            inputs[name] = np.where(np.isnan(values), np.nan, ndtri(ranks(values, knots)))
+        return inputs
+
+    def _probability(self, features: pd.DataFrame) -> Array:
+        return self.model_.fraud_probability(self._inputs(features))
+
+    def stopped_at(self) -> dict[str, float | None]:
+        """The model's own, under the names by which they are set here."""
+        return {f"model__{name}": value for name, value in self.model_.stopped_at().items()}

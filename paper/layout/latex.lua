@@ -19,7 +19,8 @@ function Table(block)
   file:write(table.concat({
     "\\begin{table}",
     "\\centering",
-    "\\caption{" .. latex(block.caption.long):gsub("^\\textbf{.-} ", "") .. "}",
+    "\\caption{" .. latex(block.caption.long):gsub("^\\textbf{.-} ", ""):gsub(" Source: .-$", "") .. "}",
+    "\\label{tab:" .. name .. "}",
     "\\begin{tabular}{" .. table.concat(layout) .. "}",
     "\\toprule",
     line(block.head.rows[1]),

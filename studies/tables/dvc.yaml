@@ -5,11 +5,11 @@ stages:
     wdir: ../..
     cmd: .venv/bin/python nbs/stages/run.py nbs/stages/fetch_tables.ipynb work/tables/fetch.ipynb
     always_changed: true # to notice a file that was put in data/
-    deps: [naf/data, naf/reading]
+    deps: [naf/data, naf/reading, naf/board]
     outs: [work/tables/data]
 
   compare:
-    desc: Fit every model that work/store lacks, and write the report.
+    desc: Fit every model that work/store lacks, and write the entries, the report and the leaderboard.
     wdir: ../..
     cmd: env CUDA_VISIBLE_DEVICES= .venv/bin/python nbs/stages/run.py nbs/stages/compare_tables.ipynb work/tables/compare.ipynb
     deps:
@@ -18,6 +18,8 @@ stages:
       - requirements.lock
       - work/tables/data
       - paper/tables
+      - paper/leaderboard
+      - paper/layout
       - naf/common
       - naf/data
       - naf/reading
@@ -28,6 +30,9 @@ stages:
       - naf/stack
       - naf/catalog.py
       - naf/study
+      - naf/board
       - naf/experiments/tables.py
     outs:
       - reports/tables: {cache: false, persist: true}
+      - reports/leaderboard: {cache: false, persist: true}
+      - entries: {cache: false, persist: true}
