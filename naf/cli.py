@@ -174,15 +174,17 @@ def study(
     roles = load_schema(schema, label=label, time=time, weight=weight, id=id, decimal=decimal, accept=accept)
     columns = settings.columns | roles.model_dump(exclude_defaults=True)
     settings = settings.model_copy(update={"columns": columns})
-    from naf.catalog import MODELS, estimator_of, name_of
+    from naf.catalog import BUILT_IN, estimator_of, name_of
     from naf.experiments.registry import EXPERIMENTS
     from naf.models.external import External
     from naf.pipeline import experiment_named, run_study
 
+    short_names = Counter([*BUILT_IN, *map(name_of, model or [])])
     for path in model or []:
         estimator = estimator_of(path)
-        if path not in MODELS:
-            naf.add_model(name_of(path), estimator.estimator if isinstance(estimator, External) else estimator)
+        if path not in BUILT_IN:
+            name = name_of(path) if short_names[name_of(path)] == 1 else path
+            naf.add_model(name, estimator.estimator if isinstance(estimator, External) else estimator)
     experiments = [experiment_named(name) for name in experiment] if experiment else EXPERIMENTS
     run_study(file, out, settings, store, experiments, title)
     print(f"Wrote {out / 'paper.pdf'}")

@@ -11,10 +11,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from .catalog import added_models
 from .common.errors import NafError, suggestion
 from .common.files import check_replaceable, check_writable, private_folder
 from .experiments.registry import EXPERIMENTS
-from .study.experiment import Experiment, evaluate, train
+from .study.experiment import Experiment, evaluate, plan, train
 from .study.paper import write_report
 from .study.preparing import Study, prepare
 from .study.results import Numbers
@@ -67,6 +68,10 @@ def run_study(
     if title or not has_all_of_ours:
         experiments = _those_that_can_run(experiments, study)
         title = title or experiments[0].title
+        fitted = {job.run.model for job in plan(study, experiments)}
+        for name in added_models():
+            if name not in fitted:
+                print(f"{name} takes part in none of these experiments. It would in 'comparison' and 'gains'.")
 
     with private_folder() as scores:
         costs = train(study, experiments, store, scores)

@@ -78,7 +78,7 @@ def test_an_added_model_enters_with_five_candidates_and_a_refit_differs_by_nothi
     assert board.newcomers == ["bayes"] and board.missing == {"sorted": "it was not chosen"}
 
     pairs = leaderboard("logistic", tables="timed", workers=1).differences.set_index("against")
-    assert set(pairs.model) == {"logistic (2)"}
+    assert set(pairs.model) == {"logistic, with the catalog's settings"}
     assert pairs.loc["logistic", ["value", "value_low", "value_high"]].abs().max(axis=None) < 1e-6
     assert (pairs.loc["lightgbm"].value_low < pairs.loc["lightgbm"].value_high).all()
 
@@ -102,6 +102,11 @@ def test_a_torch_module_stops_early_on_the_latest_training_rows(desk, monkeypatc
     assert periods[0] == ({0, 1, 2}, {3}) and periods[1][0] == {0, 1, 2, 3}
     with pytest.raises(NafError, match="class, without brackets"):
         leaderboard(torch.nn.Linear(3, 1))
+
+
+def test_names_that_differ_stay_apart(splits):
+    board = leaderboard(scores={"Net": splits, "Net+": splits, "net": splits}, tables="timed", out="report")
+    assert board.newcomers == ["Net", "Net+", "net (2)"] and len(list(splits.parent.glob("report/entries/*"))) == 3
 
 
 def test_the_files_give_what_python_gives_and_no_label_away(naf, desk):
@@ -214,6 +219,7 @@ def test_missing_tables_are_named_and_slips_stop_before_any_fit(naf, desk):
         "--model her.Nett": "cannot be made",
         "--model logistic --table sortd": "Did you mean 'sorted'?",
         "--scores splits": "holds no scores",
+        "--model logistic --scores splits --table sorted": "holds no scores for 'sorted'",
         "--model logistic --out splits": "is not a leaderboard",
         "--model logistic --out new --store new/store": "holds the data or the store",
         "--splits more --model logistic": "only writes the splits",

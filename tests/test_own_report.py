@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from naf.catalog import MODELS
+from naf.catalog import MODELS, added_models
 from naf.experiments.registry import EXPERIMENTS
 from naf.study.blocks import write_page
 from naf.study.lessons import committed
@@ -15,7 +15,7 @@ from naf.study.paper import far_ahead, paper_text
 from tests.helpers import loans
 
 HER_MODULE = """
-from sklearn.naive_bayes import GaussianNB as Bayes
+from sklearn.naive_bayes import GaussianNB, GaussianNB as Bayes
 
 from naf.study import plots
 from naf.study.experiment import Experiment, Findings
@@ -46,10 +46,17 @@ BLOCKED = Experiment("blocked", "Never run", runs, analyse, obstacle=lambda stud
 """
 
 
-def test_her_study_is_hers(naf, tmp_path, monkeypatch):
+@pytest.fixture
+def catalog():
+    """Takes the models that a test adds out of the catalog again."""
+    yield
+    for name in added_models():
+        del MODELS[name]
+
+
+def test_her_study_is_hers(naf, tmp_path, monkeypatch, catalog):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setitem(MODELS, "Bayes", MODELS["logistic"])  # so that the command's own entry is removed afterwards
     (tmp_path / "her_study.py").write_text(HER_MODULE)
     loans(4_000).to_csv("loans.csv", index=False)
     chosen = [f"--experiment={name}" for name in ("mistakes", "her_study.BLOCKED", "her_study.AMOUNT")]
@@ -65,6 +72,12 @@ def test_her_study_is_hers(naf, tmp_path, monkeypatch):
     assert claim.margin_low > 0 and f"{claim.margin:+.4f} ({claim.margin_low:+.4f}" in page
     assert "Variant & ROC AUC" in (tmp_path / "report/tables/amount.tex").read_text()
     assert (tmp_path / "report/figures/amount.pdf").read_bytes().startswith(b"%PDF")
+
+    for name in ("sklearn.naive_bayes.GaussianNB", "her_study.GaussianNB"):
+        usual += ["--model", name]
+    monkeypatch.setattr("naf.pipeline.train", lambda *arguments: sys.exit(0))  # the plan is enough
+    assert naf(*usual, "--experiment", "mistakes").count("GaussianNB takes part in none") == 2
+    assert type(MODELS["her_study.GaussianNB"].make()).__name__ == "GaussianNB"
 
     assert "Did you mean 'ablations'?" in naf(*usual, "--experiment", "ablation", fails=True)
     assert "cannot run: it needs images" in naf(*usual, "--experiment", "her_study.BLOCKED", fails=True)

@@ -68,6 +68,26 @@ def test_a_reversed_score_is_turned_and_one_that_knows_the_label_is_doubted(tabl
     assert [note.split()[0] for note in found.notes] == ["Frauds", "leak"] and "data leakage" in found.notes[1]
 
 
+@pytest.mark.parametrize("placeholder", [0, 9999, "none yet"])
+def test_a_placeholder_in_the_untested_rows_changes_nothing(table, placeholder):
+    table = table.assign(held=table.index >= 2_000, credit=(700 - 50 * table.vendor).astype(object))
+    clean = compare(table, [], scores=["credit", "vendor"], test="held")
+    table.loc[~table.held, "credit"] = placeholder
+    found = compare(table, [], scores=["credit", "vendor"], test="held")
+    assert (
+        found.table.equals(clean.table)
+        and found.table.roc_auc["credit"] > 0.7
+        and "later periods" not in found.protocol
+    )
+
+
+def test_bands_that_cannot_meet_the_budget_and_a_split_against_time_are_pointed_out(table):
+    banded = table.assign(vendor=np.digitize(table.vendor, [0, 1]))
+    found = compare(banded, [], scores="vendor", test="held")
+    top_band = (banded.vendor[banded.held & (banded.fraud == "no")] == 2).mean()
+    assert f"either 0.0% or {top_band:.1%}" in found.notes[0] and "later periods" in found.protocol
+
+
 def test_copies_of_test_rows_are_not_learned_from(table):
     doubled = table.iloc[[*range(len(table)), *np.flatnonzero(table.held)[:50]]].reset_index(drop=True)
     doubled.loc[len(table) :, "held"] = False

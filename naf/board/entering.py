@@ -18,7 +18,7 @@ import pandas as pd
 from . import protocol
 from .page import KIND, Leaderboard
 from .protocol import OUTSIDE, Committed, Entry, Prepared, Result, fitted, mark_of, numbered, with_rates
-from ..catalog import MODELS, added_models, estimator_of, name_of, with_settings
+from ..catalog import BUILT_IN, MODELS, added_models, estimator_of, name_of, with_settings
 from ..common.errors import NafError, listing, suggestion
 from ..common.files import atomic_folder, check_replaceable, check_writable, path_of
 from ..common.text import write_csv
@@ -30,7 +30,7 @@ from ..models.external import External
 from ..models.networks import NetworkClassifier
 from ..reading.cells import read_chunks
 from ..reading.schema import Schema, find_column
-from ..reading.values import decimal_mark, refuse, to_numbers
+from ..reading.values import clean_text, decimal_mark, digits_and_units, is_number, refuse, to_numbers
 from ..study.blocks import PAPER
 from ..study.search import Tuned, candidates, tuning_split
 from ..study.settings import load_settings
@@ -192,8 +192,9 @@ def read_scores(file: Path, expected: pd.Index) -> Array:
     try:
         _check_rows(cells[find_column("row", cells)].astype("str").str.strip(), expected)
         column = cells[find_column("score", cells)]
+        digits, _ = digits_and_units(clean_text(column).fillna(""))
+        refuse(column, ~is_number(digits), "is not a finite number.")
         scores = to_numbers(column, Schema().changed(decimal=decimal_mark(column.to_frame(), training=True)))
-        refuse(column, ~np.isfinite(scores), "is not a finite number.")
     except NafError as error:
         raise NafError(f"{file}: {error.for_command}") from None
     return scores
@@ -223,13 +224,15 @@ def _named(given: Any, name: Any) -> Iterator[tuple[str, Any]]:
 
 def _newcomers(model: Any, scores: Any, committed: Committed) -> tuple[dict[str, Any], dict[str, Path]]:
     """The models and the folders of scores, each under a name that nothing else has."""
-    taken = {entry.file_name for entry in committed.entries.values()}
+    taken = {entry.file_name for entry in committed.entries.values()} | set(committed.entries)
 
     def free(wanted: str) -> str:
         if not any(character.isalnum() for character in wanted):
             raise NafError(f"The name {wanted!r} needs a letter or a digit.")
+        if wanted in BUILT_IN and wanted in committed.entries:  # the committed one may have been tuned
+            wanted = f"{wanted}, with the catalog's settings"
         name, number = wanted, 1
-        while Entry(name, OUTSIDE, {}).file_name in taken:
+        while name in taken or Entry(name, OUTSIDE, {}).file_name in taken:
             number += 1
             name = f"{wanted[:50]} ({number})"
         taken.add(Entry(name, OUTSIDE, {}).file_name)
@@ -241,10 +244,14 @@ def _newcomers(model: Any, scores: Any, committed: Committed) -> tuple[dict[str,
     folders = {free(name): path_of(one) for name, one in _named(scores, lambda one: path_of(one).resolve().name)}
     for one in models.values():
         estimator_of(one)  # so that a misspelt name stops before any table is read
-    for folder in folders.values():
-        if not any(_has_scores(folder, table) for table in committed.facts):
-            raise NafError(f"{folder} holds no scores. They go in files such as {folder / 'checkout/0' / SCORES_FILE}.")
     return models, folders
+
+
+def _require_scores(folders: Mapping[str, Path], tables: Sequence[str]) -> None:
+    for folder in folders.values():
+        if not any(_has_scores(folder, table) for table in tables):
+            example = folder / tables[0] / "0" / SCORES_FILE
+            raise NafError(f"{folder} holds no scores for {listing(tables)}. They go in files such as {example}.")
 
 
 def leaderboard(
@@ -316,12 +323,14 @@ def leaderboard(
     models, folders = _newcomers(model, scores, committed)
     results: dict[str, dict[str, Result]] = {name: {} for name in [*models, *folders]}
 
+    _require_scores(folders, chosen)
     if folders and not models:
         unscored = [name for name in chosen if not _has_scores(next(iter(folders.values())), name)]
         missing |= dict.fromkeys(unscored, "there are no scores for it")
     if results:
         prepared, absent = tables_at_hand([name for name in chosen if name not in missing], data, committed)
         missing |= absent
+        _require_scores(folders, list(prepared))
         for newcomer, folder in folders.items():  # first, since a faulty file should stop us before any fit
             for name, table in prepared.items():
                 if _has_scores(folder, name):
@@ -337,7 +346,7 @@ def leaderboard(
             for newcomer, by_turn in outcomes.items():
                 results[newcomer][name] = Result.of_fits(table, by_turn)
 
-    entries = {name: Entry(name, OUTSIDE, by_table) for name, by_table in results.items() if by_table}
+    entries = {name: Entry(name, OUTSIDE, by_table) for name, by_table in results.items()}
     shown = {name: facts for name, facts in committed.facts.items() if name not in missing}
     usual_title = f"{next(iter(entries))} on the naf leaderboard" if entries else "The naf leaderboard"
     board = Leaderboard(title or usual_title, committed.entries | entries, shown, list(entries), missing)

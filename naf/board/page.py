@@ -223,6 +223,9 @@ class Leaderboard(Shown):
             parts += [f"{self.newcomers[0]} on each table:", _as_text(self.on_each_table(), "table", shown)]
         for group, tables in in_groups(list(self.facts)).items():
             standings = self.standings[self.standings.group == group]
+            lacks = standings.tables < len(tables)
+            marked = standings.model + " (on " + standings.tables.astype(str) + " of them)"
+            standings = standings.assign(model=standings.model.mask(lacks, marked))
             parts += [f"{GROUP_TITLES[group]}: {joined(tables)}", _as_text(standings, "model", STANDING_COLUMNS)]
         parts += [f"Missing: {table}, since {reason}" for table, reason in self.missing.items()]
         parts += [Alarm(note) for note in self.notes]
@@ -274,7 +277,7 @@ STANDING_COLUMNS = {
     "rank": ("Mean rank", ".1f"),
     "gain": ("Median AUC gain", "+.4f"),
     "wins": ("Win rate", ".0%"),
-    "seconds": ("Seconds", ".1f"),
+    "seconds": ("Seconds", ".2f"),
 }
 
 

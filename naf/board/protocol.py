@@ -254,7 +254,10 @@ class Entry:
     @property
     def file_name(self) -> str:
         """A name that is safe on any system."""
-        return re.sub(r"\W+", "-", self.name.lower()).strip("-")[:60] + ".parquet"
+        stem = re.sub(r"\W+", "-", self.name.lower()).strip("-")[:60]
+        if self.kind == OUTSIDE and stem != self.name.lower().replace(" ", "-"):  # so that Net+ is not Net
+            stem += "-" + mark_of([self.name])[:4]
+        return f"{stem}.parquet"
 
     def save(self, folder: Path) -> None:
         """Write the entry's file into `folder`."""

@@ -178,6 +178,8 @@ def names_for(
     blocks = Blocks(numbers, experiments, folder, links)
     if title:
         blocks.figure_forms.append("pdf")  # for the reader's own paper
+        if numbers.provenance.kind == "other" and numbers.provenance.file:
+            blocks.data_name = numbers.provenance.file
     interpreted = not title and is_interpreted(numbers, experiments)
     records = numbers.run["experiments"]
     carried_out = {experiment.name for experiment in experiments if not records[experiment.name]["obstacle"]}
