@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from naf.board.entering import tables_at_hand
+from naf.board.protocol import ENTRIES, Committed
 from naf.data.simulator import simulate
 from naf.study.preparing import prepare
 from naf.study.settings import Settings
@@ -38,6 +40,10 @@ def test_the_very_rows_come_back_in_their_order(sample, shared_data, tmp_path):
     assert study.provenance.kind == original.provenance.kind == "sample"
     assert study.rows.features.equals(original.rows.features) and np.array_equal(study.rows.label, original.rows.label)
     assert np.allclose(study.rows.weight, original.rows.weight, rtol=1e-12)
+
+    (tmp_path / "picked.csv").rename(tmp_path / "baf-base-sample.csv")
+    prepared, _ = tables_at_hand(["baf-sample"], tmp_path, Committed.load(ENTRIES))  # so the leaderboard takes it
+    assert len(prepared["baf-sample"].rows) == 14_085
 
 
 def test_the_files_labels_win_and_are_reported(sample, tmp_path):

@@ -8,6 +8,7 @@ __all__ = ['Folder', 'DATA_FOLDER', 'CANDIDATES', 'SCORES_FILE', 'PART_MARK_LENG
 
 # %% ../../nbs/board/entering.ipynb #09d87c5e
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -20,7 +21,7 @@ from .page import KIND, Leaderboard
 from .protocol import OUTSIDE, Committed, Entry, Prepared, Result, fitted, mark_of, numbered, with_rates
 from ..catalog import BUILT_IN, MODELS, added_models, estimator_of, name_of, with_settings
 from ..common.errors import NafError, listing, suggestion
-from ..common.files import atomic_folder, check_replaceable, check_writable, path_of
+from ..common.files import atomic_folder, check_replaceable, check_writable, path_of, sha256
 from ..common.text import write_csv
 from ..data.public import TABLES
 from ..data.rows import Array, Rows
@@ -75,7 +76,10 @@ def tables_at_hand(
         if reason:
             missing[name] = reason
         else:
-            prepared[name] = Prepared.of(TABLES[name], folder)
+            public = TABLES[name]
+            if not public.address:  # a sample that was picked out of BAF has other bytes, so its marks alone decide
+                public = replace(public, sha256=sha256(folder / public.file))
+            prepared[name] = Prepared.of(public, folder)
             committed.verify(name, prepared[name].marks, "Your")
     if not prepared:
         reasons = " ".join(f"{name}: {reason}." for name, reason in missing.items())

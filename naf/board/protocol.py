@@ -339,5 +339,5 @@ class Committed:
             if mark != committed.get(what):
                 raise NafError(
                     f"{whose} {what} of {table} are not those of the committed entries, so they cannot be paired. "
-                    "Install naf with the versions in its requirements.lock, and run the model again."
+                    "Check the table's file, install naf with the versions in its requirements.lock, and run again."
                 )
