@@ -324,7 +324,7 @@ def from_torch(module: Callable[[int], Any], **settings: Any) -> Classifier:
         It is called with the number of inputs, and gives a `torch.nn.Module` that maps a (rows, inputs) matrix to a
         logit for each row. The matrix holds numbers as normal quantiles, missing flags and one-hot categories.
     **settings
-        Of the loop: `epochs` (40), `patience` (5), `batch_size` (256), `learning_rate` (0.001), `weight_decay` (0.01)
+        Of the loop: `epochs` (100), `patience` (5), `batch_size` (256), `learning_rate` (0.001), `weight_decay` (0.01)
         and `device`.
 
     Returns
@@ -381,7 +381,8 @@ def add_model(name: str, estimator: Any, space: Mapping[str, Sequence[Any]] | No
     Raises
     ------
     NafError
-        If `name` is that of a built-in model, or `estimator` is not an instance of a classifier.
+        If `name` is that of a built-in model, or `estimator` is not an instance of a classifier or lacks a setting
+        of the `space`.
 
     Examples
     --------
@@ -395,6 +396,10 @@ def add_model(name: str, estimator: Any, space: Mapping[str, Sequence[Any]] | No
     estimator = _with_torch_wrapped(estimator)
     if isinstance(estimator, type) or not hasattr(estimator, "get_params") or not is_classifier(estimator):
         raise NafError(f"{name!r} must be a scikit-learn classifier, such as GaussianNB(), with its brackets.")
+    known = estimator.get_params()
+    for setting in space or {}:
+        if setting not in known:
+            raise NafError(f"The model {name} has no setting {setting!r}. {suggestion(setting, known)}")
 
     def make(**settings: Any) -> Any:
         return fresh_copy(estimator).set_params(**settings)
@@ -414,7 +419,7 @@ def _imported(path: str) -> Any:
     """What `path` names or, if that is an estimator's class, an instance with its default settings."""
     try:
         named = pkgutil.resolve_name(path)
-        if isinstance(named, type) and hasattr(named, "fit"):
+        if isinstance(named, type) and hasattr(named, "fit") and not _is_a_torch_class(named):
             return named()
         return named
     except (ImportError, AttributeError, ValueError, TypeError) as error:

@@ -38,8 +38,7 @@ class Plain:
         pass
 
     def predict_proba(self, table):
-        risk = 1 / (1 + np.exp(-table["noise"].to_numpy()))
-        return np.column_stack([1 - risk, risk])
+        return 1 / (1 + np.exp(-table["noise"].to_numpy()))
 """
 
 

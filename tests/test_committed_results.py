@@ -62,8 +62,13 @@ def test_the_readme_quotes_the_report():
 
 def test_the_readme_quotes_the_study_across_tables():
     readme = (ROOT / "README.md").read_text()
-    for _, row in pd.read_csv(ACROSS / "targets.csv").query("measure == 'AUC difference'").iterrows():
-        assert f"| {row.table} | {row.against} | {with_interval(row, 'value', '+.4f')} |" in readme
+    standings = pd.read_csv(ROOT / "reports/leaderboard/tables/standings.csv").query("group == 'fraud'")
+    lines = [
+        f"| {row.model} | {with_interval(row, 'rank', '.1f')} | {with_interval(row, 'gain', '+.4f')} |"
+        for _, row in standings.iterrows()
+    ]
+    assert sum(line in readme for line in lines) == 6 and f"of {len(standings)} models" in readme
+    assert standings.model.iloc[0] == "stack" and standings.gain_low.iloc[0] < 0 < standings.gain.iloc[0]
     assert not any(
         record["carried_over"] for record in json.loads((ACROSS / "run.json").read_bytes())["tables"].values()
     )

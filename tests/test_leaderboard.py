@@ -104,6 +104,18 @@ def test_a_torch_module_stops_early_on_the_latest_training_rows(desk, monkeypatc
         leaderboard(torch.nn.Linear(3, 1))
 
 
+def test_too_few_probabilities_are_refused(desk):
+    class Short:
+        def fit(self, table, label):
+            pass
+
+        def predict_proba(self, table):
+            return np.full((5, 2), 0.5)
+
+    with pytest.raises(NafError, match=r"On timed: .*Short.*the shape \(5, 2\) for 400 rows"):
+        leaderboard(Short(), workers=1)
+
+
 def test_names_that_differ_stay_apart(splits):
     board = leaderboard(scores={"Net": splits, "Net+": splits, "net": splits}, tables="timed", out="report")
     assert board.newcomers == ["Net", "Net+", "net (2)"] and len(list(splits.parent.glob("report/entries/*"))) == 3

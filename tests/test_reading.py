@@ -233,3 +233,11 @@ def test_real_files_as_people_saved_them(shared_data):
     for path in files:
         clean = pd.read_csv(path)[list(detector.card.typical)]
         assert np.allclose(detector.score(path).score, detector.score(clean).score), path.name
+
+
+def test_a_narrow_file_with_unnamed_row_numbers_keeps_its_header(tmp_path):
+    from naf.reading.cells import read_chunks
+
+    (tmp_path / "from_r.csv").write_text('Scores of May,,\n"","row","score"\n"1","a",0.5\n"2","b",0.7\n"3","c",0.1\n')
+    (cells,) = read_chunks(tmp_path / "from_r.csv")
+    assert list(cells)[1:] == ["row", "score"] and len(cells) == 3

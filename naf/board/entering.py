@@ -18,7 +18,18 @@ import pandas as pd
 
 from . import protocol
 from .page import KIND, Leaderboard
-from .protocol import OUTSIDE, Committed, Entry, Prepared, Result, fitted, mark_of, numbered, with_rates
+from naf.board.protocol import (
+    OUTSIDE,
+    WITHOUT_RATES,
+    Committed,
+    Entry,
+    Prepared,
+    Result,
+    fitted,
+    mark_of,
+    numbered,
+    with_rates,
+)
 from ..catalog import BUILT_IN, MODELS, added_models, estimator_of, name_of, with_settings
 from ..common.errors import NafError, listing, suggestion
 from ..common.files import atomic_folder, check_replaceable, check_writable, path_of, sha256
@@ -97,12 +108,11 @@ def entered(model: Any, seed: int, table: Prepared, device: str = "auto") -> Cla
     if isinstance(model, str) and model in added_models() and MODELS[model].space:
         prefix = "estimator__" if isinstance(estimator, External) else ""
         trials = [{prefix + name: value for name, value in trial.items()} for trial in candidates(model, CANDIDATES)]
+        estimator = Tuned(estimator, trials, random_state=seed)
     elif is_network:
-        trials = [{}]
-    else:
-        return estimator
-    tuned = Tuned(estimator, trials, random_state=seed)
-    return with_rates(tuned, table) if is_network else tuned
+        estimator = Tuned(estimator, [{}], random_state=seed)
+    is_a_baseline = isinstance(model, str) and model in BUILT_IN and model not in WITHOUT_RATES
+    return with_rates(estimator, table) if is_network or is_a_baseline else estimator
 
 
 def _all_entered(models: Mapping[str, Any], device: str, seed: int, table: Prepared) -> dict[str, Classifier]:

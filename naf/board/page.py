@@ -66,6 +66,7 @@ def _draw_group(axis: Axes, standings: pd.DataFrame) -> None:
             axis.vlines(anchor["xy"][0], row["rank_low"], row["rank_high"], color=colour, linewidth=2.5, alpha=0.25)
             axis.plot(*anchor["xy"], "o", color=colour, markersize=5)
         leader = {"arrowstyle": "-", "color": colour, "linewidth": 0.4, "alpha": 0.6, "relpos": (0, 0.5)}
+        leader["connectionstyle"] = "arc3,rad=-0.08"  # a straight line would run through a dot of the same rank
         label: dict[str, Any] = {
             "xytext": (1.06, place),
             "textcoords": axis.get_yaxis_transform(),

@@ -27,6 +27,7 @@ from naf.board.protocol import (
     OURS,
     PAPER_METHOD,
     RIVAL,
+    WITHOUT_RATES,
     Committed,
     Contenders,
     Outcomes,
@@ -151,7 +152,7 @@ def contenders(seed: int, table: Prepared) -> dict[str, Classifier]:
             models[name] = Tuned(WithInputs(model), NAFNET_CANDIDATES, random_state=seed)
     models["nafnet, untuned"] = make_model("nafnet", seed, views)
     for name, model in models.items():
-        if not name.startswith((*OUR_MODELS, "catboost")):
+        if not name.startswith(WITHOUT_RATES):
             models[name] = with_rates(model, table)
     return models
 

@@ -130,10 +130,21 @@ class TabM(MLP):
 class TorchModule(MatrixClassifier):
     """The network that `module(inputs)` builds, which maps a (rows, inputs) matrix to a logit for each row."""
 
+    waits_for_loss: ClassVar[bool] = True
+
     module: Callable[[int], nn.Module]
+    epochs: CountOrZero = 100
 
     def _build(self) -> Network:
         try:
-            return _MatrixNetwork(self.module(self.input_width_))
+            body = self.module(self.input_width_)
         except TypeError as error:
             raise NafError(f"A torch module is built with one argument, the number of its inputs: {error}") from None
+        with torch.no_grad():
+            shape = tuple(body.eval()(torch.zeros(3, self.input_width_)).shape)
+        if shape not in ((3,), (3, 1)):
+            raise NafError(
+                f"A torch module must give one logit for each row, and this one gives the shape {shape} for 3 rows. "
+                "End it with nn.Linear(..., 1), and no sigmoid or softmax."
+            )
+        return _MatrixNetwork(body)

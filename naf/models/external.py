@@ -238,7 +238,13 @@ class External(Classifier):
 
     def _probability(self, features: pd.DataFrame) -> Array:
         if hasattr(self.estimator_, "predict_proba"):
-            return np.asarray(self.estimator_.predict_proba(self._inputs(features))[:, 1])
+            probabilities = np.asarray(self.estimator_.predict_proba(self._inputs(features)))
+            if probabilities.shape not in ((len(features), 2), (len(features), 1), (len(features),)):
+                raise NafError(
+                    f"predict_proba gave the shape {probabilities.shape} for {len(features):,} rows. It must give each "
+                    "row's probabilities of the two classes, or that of fraud alone."
+                )
+            return np.asarray(probabilities.reshape(len(features), -1)[:, -1])
         return np.asarray(expit(self.estimator_.decision_function(self._inputs(features))))
 
     def __sklearn_clone__(self) -> Self:

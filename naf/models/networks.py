@@ -43,6 +43,7 @@ class NetworkClassifier(Classifier):
         "fine_tuning_steps_": "fine_tuning_steps_",
     }
     chaotic: ClassVar[bool] = False  # whether training magnifies rounding errors
+    waits_for_loss: ClassVar[bool] = False
 
     epochs: CountOrZero = 40
     patience: Count = 5

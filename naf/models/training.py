@@ -119,7 +119,10 @@ FEWEST_STEPS = 8  # in an epoch, so that a small table gets smaller batches and 
 
 @dataclass(frozen=True)
 class Schedule:
-    """How to train. `averaging` is the span, in epochs, of a moving average of the weights."""
+    """How to train. `averaging` is the span, in epochs, of a moving average of the weights.
+
+    With `waits_for_loss`, training also goes on while the validation loss still reaches new lows.
+    """
 
     epochs: int
     patience: int
@@ -128,6 +131,7 @@ class Schedule:
     weight_decay: float
     legitimate_per_fraud: int | None
     averaging: float
+    waits_for_loss: bool = False
 
 
 class Sampler:
@@ -223,6 +227,8 @@ def train(
     history = []
     best_merit = (-math.inf, 0.0)
     best_epoch = 0
+    lowest_loss = math.inf
+    last_progress = 0
     best_weights = network.state_dict()
     with progress(range(schedule.epochs + 1), "epochs") as epochs:
         for epoch in epochs:
@@ -234,10 +240,13 @@ def train(
             merit = (round(auc, AUC_DECIMALS), -loss)
             if merit > best_merit:
                 best_merit = merit
-                best_epoch = epoch
+                best_epoch = last_progress = epoch
                 best_weights = deepcopy(judged.state_dict())
             epochs.set_postfix(best_auc=f"{best_merit[0]:.4f}", refresh=False)
-            if epoch - best_epoch >= schedule.patience:
+            if schedule.waits_for_loss and loss < lowest_loss:
+                lowest_loss = loss
+                last_progress = epoch
+            if epoch - last_progress >= schedule.patience:
                 break
     network.load_state_dict(best_weights)
     table = pd.DataFrame(history)

@@ -127,12 +127,17 @@ def _is_empty(cells: Iterable[str]) -> bool:
 
 
 def _header_position(head: Iterable[list[str]]) -> int:
+    head = list(head)
     filled_counts = [sum(1 for cell in cells if cell.strip()) for cells in head]
     usual = median_high([count for count in filled_counts if count] or [0])
     fewest = _HEADER_FULLNESS * usual
     if usual > 1:
         fewest = max(fewest, 2)  # one cell alone is a title
-    return next((row for row, count in enumerate(filled_counts) if count >= fewest), 0)
+    for row, (cells, count) in enumerate(zip(head, filled_counts)):
+        lacks_only_first_name = count == usual - 1 > 1 and not cells[0].strip()  # as R and pandas write row numbers
+        if count >= fewest or lacks_only_first_name:
+            return row
+    return 0
 
 
 def _frame(records: list[list[str]], header: list[str], first_row: int) -> pd.DataFrame:

@@ -18,6 +18,7 @@ local others = {
   Span = function(span) return span.content end,
   Div = function(div) return pandoc.Blocks(anchor(div.identifier)) .. div.content end,
   Table = function(table)
+    if table.identifier == "" then return nil end
     local id, caption = table.identifier, caption_of(table)
     table.identifier, table.caption = "", pandoc.Caption()
     return { anchor(id), caption, table }
