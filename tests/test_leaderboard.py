@@ -18,6 +18,7 @@ from naf.board.protocol import CONTROL, ENTRIES, OUTSIDE, REPLICATES, Committed,
 from naf.catalog import MODELS
 from naf.data.public import TABLES
 from naf.evaluation.intervals import Bootstrap
+from naf.study.blocks import link_to
 from naf.study.search import tuning_split
 from tests.helpers import ROOT
 from tests.made_up_board import HER_MODULE, commit_entries, score_splits, tables_in
@@ -241,14 +242,12 @@ def test_missing_tables_are_named_and_slips_stop_before_any_fit(naf, desk):
     assert not (desk / "work").exists()
 
 
-def test_the_committed_page_follows_from_the_committed_entries(tmp_path):
+def test_the_committed_page_follows_from_the_committed_entries(tmp_path, monkeypatch):
+    kept = ROOT / "reports/leaderboard"
+    monkeypatch.setattr("naf.board.page.link_to", lambda out, *link: link_to(kept, *link))
     leaderboard(out=tmp_path / "page")
     for name in ("README.md", "tables/standings.csv", "tables/metrics.csv"):
-        again, kept = (
-            re.sub(r"\[[^]]*\]\(\.\./\.\./(.*?)\)", r"\1", (folder / name).read_text()).replace("\\", "")
-            for folder in (tmp_path / "page", ROOT / "reports/leaderboard")
-        )
-        assert again == kept, "run make leaderboard"
+        assert (tmp_path / "page" / name).read_text() == (kept / name).read_text(), "run make leaderboard"
 
 
 def test_the_committed_entries_are_whole_and_hold_nothing_of_a_row():

@@ -219,7 +219,8 @@ class _Describer:
             return self.value([value.func, value.args, value.keywords])
         if inspect.isclass(value) or inspect.isfunction(inspect.unwrap(value)):
             return self.definition(value)
-        if isinstance(value, BaseEstimator):
+        is_plain_model = hasattr(value, "predict_proba") and not hasattr(value, "get_params")
+        if isinstance(value, BaseEstimator) or is_plain_model:
             return self.value([type(value), sorted(vars(value).items())])
         return self.value(type(value)), joblib.hash(value)
 
