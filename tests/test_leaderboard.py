@@ -3,6 +3,7 @@
 import re
 import shutil
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -240,6 +241,20 @@ def test_missing_tables_are_named_and_slips_stop_before_any_fit(naf, desk):
     }.items():
         assert message in naf("leaderboard", *arguments.split(), fails=True)
     assert not (desk / "work").exists()
+
+
+def test_only_the_default_folder_is_downloaded_into_and_a_failure_is_named(desk, monkeypatch):
+    asked = []
+
+    def no_network(address, *where):
+        asked.append(address)
+        raise OSError
+
+    monkeypatch.setattr("pooch.retrieve", no_network)
+    monkeypatch.setitem(TABLES, "timed", replace(TABLES["timed"], address="its-address"))
+    (desk / "data/timed.csv").unlink()
+    assert "naf fetch --table timed" in write_splits("splits", data="data")["timed"] and not asked
+    assert "download failed; save its-address" in write_splits("splits")["timed"] and asked == ["its-address"]
 
 
 def test_the_committed_page_follows_from_the_committed_entries(tmp_path, monkeypatch):

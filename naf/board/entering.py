@@ -202,15 +202,16 @@ def _check_rows(named: pd.Series, expected: pd.Index) -> None:
 
 def read_scores(file: Path, expected: pd.Index) -> Array:
     """(rows,) the scores in `file` of the rows named `expected`."""
-    cells = pd.concat(read_chunks(file))
     try:
+        cells = pd.concat(read_chunks(file))
         _check_rows(cells[find_column("row", cells)].astype("str").str.strip(), expected)
         column = cells[find_column("score", cells)]
         digits, _ = digits_and_units(clean_text(column).fillna(""))
         refuse(column, ~is_number(digits), "is not a finite number.")
         scores = to_numbers(column, Schema().changed(decimal=decimal_mark(column.to_frame(), training=True)))
     except NafError as error:
-        raise NafError(f"{file}: {error.for_command}") from None
+        message = error.for_command
+        raise NafError(message if str(file) in message else f"{file}: {message}") from None
     return scores
 
 
